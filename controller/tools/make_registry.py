@@ -20,6 +20,10 @@ TABLE = Path(__file__).parent.parent / "tlsgate/data/registry.csv"
 MORE_SUITES = {
     0x1306: "TLS_AEGIS_256_SHA512",
     0x1307: "TLS_AEGIS_128L_SHA256",
+    0xC0B0: "TLS_ECCPWD_WITH_AES_128_GCM_SHA256",
+    0xC0B1: "TLS_ECCPWD_WITH_AES_256_GCM_SHA384",
+    0xC0B2: "TLS_ECCPWD_WITH_AES_128_CCM_SHA256",
+    0xC0B3: "TLS_ECCPWD_WITH_AES_256_CCM_SHA384",
     0xC0B4: "TLS_SHA256_SHA256",
     0xC0B5: "TLS_SHA384_SHA384",
     0xE011: "ECDHE_SM4_CBC_SM3",
@@ -49,8 +53,8 @@ SUITE_CLASSES = {
     "rc4": r"RC4",
     "des": r"_DES(40)?_",
     "3des": r"3DES",
-    "idea": r"IDEA",
 }
+BROKEN = {"unencrypted", "export", "anonymous", "rc2", "rc4", "des", "3des"}
 
 CURVES = """sect163k1 sect163r1 sect163r2 sect193r1 sect193r2 sect233k1 sect233r1 sect239k1
 sect283k1 sect283r1 sect409k1 sect409r1 sect571k1 sect571r1 secp160k1 secp160r1 secp160r2 secp192k1
@@ -108,11 +112,12 @@ def versions() -> Iterator[Row]:
 
 def suites() -> Iterator[Row]:
     names, aliases = {}, defaultdict(set)
-    for key, suite in json.loads(
-        files("cryptodatahub.tls").joinpath("cipher-suite.json").read_bytes()
-    ).items():
+    known = json.loads((files("cryptodatahub.tls") / "cipher-suite.json").read_bytes())
+    for key, suite in known.items():
         names[suite["code"]] = suite["iana_name"] or key
-        aliases[suite["code"]] |= {suite["iana_name"], suite["openssl_name"]}
+        # A superseded code point must not take the OpenSSL name of its successor.
+        if suite["iana_name"]:
+            aliases[suite["code"]] = {suite["iana_name"], suite["openssl_name"]}
     listing = ["openssl", "ciphers", "-V", "-stdname", "ALL:COMPLEMENTOFALL:@SECLEVEL=0"]
     for line in subprocess.check_output(listing, text=True).splitlines():
         pair, _, iana_name, _, openssl_name, *_ = line.split()
@@ -124,6 +129,8 @@ def suites() -> Iterator[Row]:
         classes = [label for label, pattern in SUITE_CLASSES.items() if re.search(pattern, name)]
         if layout not in ("NONE", "UNKNOWN"):
             classes.append("forward-secret")
+        if BROKEN.intersection(classes):
+            classes.append("broken")
         yield "cipher_suite", code, name, sorted(aliases[code] - {None, name}), classes, layout
 
 
