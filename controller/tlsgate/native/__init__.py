@@ -1,0 +1,1 @@
+"""Bindings to the C library in ebpf-fallback/."""

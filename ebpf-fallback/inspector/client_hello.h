@@ -1,0 +1,111 @@
+/* Takes the server name from a ClientHello, and notices when the client is not speaking TLS. */
+#pragma once
+#include "inspector/handshake.h"
+
+enum tg_client_step {
+    TG_CLIENT_AT_MESSAGE,
+    TG_CLIENT_AT_SESSION_ID,
+    TG_CLIENT_AT_COOKIE,
+    TG_CLIENT_AT_SUITES,
+    TG_CLIENT_AT_COMPRESSION,
+    TG_CLIENT_AT_EXTENSION,
+    TG_CLIENT_AT_NAME_LENGTH,
+    TG_CLIENT_AT_NAME,
+    TG_CLIENT_PAST_HELLO,
+    TG_CLIENT_UNREAD,
+};
+
+/* For an SSL 2.0 hello, which has no name and no records, or a hello that was not seen. */
+TG_INLINE void tg_ignore_client(struct tg_handshake *handshake)
+{
+    handshake->client.step = TG_CLIENT_UNREAD;
+}
+
+TG_INLINE bool tg_expect_name_piece(struct tg_reader *reader)
+{
+    return reader->rest && tg_expect(reader, 0, tg_min(reader->rest, 8), TG_CLIENT_AT_NAME);
+}
+
+/* False when there is nothing more to learn from the hello. */
+TG_INLINE bool tg_read_client_field(struct tg_handshake *handshake, u64 field)
+{
+    struct tg_reader *reader = &handshake->client;
+    struct tg_event *event = &handshake->event;
+    u64 piece;
+
+    switch (reader->step) {
+    case TG_CLIENT_AT_MESSAGE:
+        reader->message_left = field & 0xffffff;
+        return field >> 24 == TG_CLIENT_HELLO &&
+               tg_expect(reader, 2 + TG_RANDOM, 1, TG_CLIENT_AT_SESSION_ID);
+    case TG_CLIENT_AT_SESSION_ID:
+        if (event->connection.transport == TG_DTLS)
+            return tg_expect(reader, field, 1, TG_CLIENT_AT_COOKIE);
+        __attribute__((fallthrough));
+    case TG_CLIENT_AT_COOKIE:
+        return tg_expect(reader, field, 2, TG_CLIENT_AT_SUITES);
+    case TG_CLIENT_AT_SUITES:
+        return tg_expect(reader, field, 1, TG_CLIENT_AT_COMPRESSION);
+    case TG_CLIENT_AT_COMPRESSION:
+        return tg_expect(reader, field + 2, TG_EXTENSION_HEADER, TG_CLIENT_AT_EXTENSION);
+    case TG_CLIENT_AT_EXTENSION:
+        if (field >> 16 != TG_EXTENSION_SERVER_NAME)
+            return tg_expect(reader, (u16)field, TG_EXTENSION_HEADER, TG_CLIENT_AT_EXTENSION);
+        reader->rest = field;
+        return tg_expect(reader, 2, 3, TG_CLIENT_AT_NAME_LENGTH);
+    case TG_CLIENT_AT_NAME_LENGTH:
+        /* The field is a name type, 0 for a host name, and a length. */
+        if (field > TG_MAX_NAME || field + 5 > reader->rest)
+            return false;
+        reader->rest = field;
+        return tg_expect_name_piece(reader);
+    default:
+        piece = __builtin_bswap64(field << (8 * (8 - reader->field_size) & 63));
+        __builtin_memcpy(__builtin_assume_aligned(&event->name[handshake->name_read & ~7], 8),
+                         &piece, 8);
+        handshake->name_read += reader->field_size;
+        reader->rest -= reader->field_size;
+        if (!reader->rest)
+            event->name_length = handshake->name_read;
+        return tg_expect_name_piece(reader);
+    }
+}
+
+struct tg_client_walk {
+    tg_context *context;
+    struct tg_handshake *handshake;
+    const struct tg_span *span;
+    u64 reading;
+};
+
+static long tg_walk_client(u32 round, struct tg_client_walk *walk)
+{
+    (void)round;
+    struct tg_reader *reader = &walk->handshake->client;
+    enum tg_item item = tg_read(walk->context, reader, walk->span);
+
+    if (item == TG_STARVED)
+        return 1;
+    if (item == TG_RECORD && !tg_is_record_type(tg_record_type(reader))) {
+        walk->reading = TG_NOT_TLS;
+        return 1;
+    }
+    if (item == TG_FIELD && !tg_read_client_field(walk->handshake, reader->field))
+        reader->step = TG_CLIENT_PAST_HELLO;
+    if (reader->step == TG_CLIENT_PAST_HELLO)
+        tg_pass_over_record(reader);
+    return tg_past(walk->span->sequence + walk->span->length, reader->next) <= 0;
+}
+
+/* Returns TG_NEEDS_MORE, or TG_NOT_TLS. A span that is ahead of handshake->client is ignored. */
+TG_FUNCTION int tg_read_client(tg_context *context, struct tg_handshake *handshake,
+                               const struct tg_span *span)
+{
+    TG_NOT_NULL(handshake && span);
+    struct tg_client_walk walk = {context, handshake, span, TG_NEEDS_MORE};
+
+    if (handshake->client.step != TG_CLIENT_UNREAD &&
+        !tg_is_ahead(&handshake->client, span->sequence))
+        TG_REPEAT(TG_MAX_STEPS, tg_walk_client, &walk);
+    return walk.reading;
+}
