@@ -46,6 +46,10 @@ LAYOUTS = {
 SUITE_CLASSES = {
     "aead": r"GCM|CCM|POLY1305|MGM|AEGIS|EAX",
     "cbc": r"CBC",
+    "ecdhe": r"ECDHE_",
+    "dhe": r"_DHE_",
+    "static-dh": r"_(EC)?DH_(RSA|DSS|ECDSA)",
+    "sha1": r"_SHA1?$",
     "unencrypted": r"WITH_NULL|^TLS_SHA\d+_SHA",
     "export": r"EXPORT",
     "anonymous": r"_anon_",
@@ -136,10 +140,10 @@ def suites() -> Iterator[Row]:
 
 def groups() -> Iterator[Row]:
     for code, name in enumerate(CURVES.split(), start=1):
-        small = re.match(r"sec[pt]1\d\d", name)
-        yield "group", code, name, GROUP_ALIASES.get(name, []), ["small"] if small else [], ""
+        classes = ["classical", "small"] if re.match(r"sec[pt]1\d\d", name) else ["classical"]
+        yield "group", code, name, GROUP_ALIASES.get(name, []), classes, ""
     for code, bits in enumerate((2048, 3072, 4096, 6144, 8192), start=0x0100):
-        yield "group", code, f"ffdhe{bits}", [], ["ffdhe"], ""
+        yield "group", code, f"ffdhe{bits}", [], ["classical", "ffdhe"], ""
     for code, name in POST_QUANTUM.items():
         classes = ["post-quantum", "hybrid"] if re.match(r".+MLKEM", name) else ["post-quantum"]
         yield "group", code, name, [], classes, ""

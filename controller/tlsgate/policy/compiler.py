@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tlsgate.policy.compiled import CompiledPolicy, Match, Ruling, Rulings, Waiver
 from tlsgate.policy.model import Policy, Rule, RuleSet, Selection
-from tlsgate.policy.parameters import CIPHER_SUITES, GROUPS, VERSIONS, Parameter
+from tlsgate.policy.parameters import CIPHER_SUITES, FFDHE_BITS, GROUPS, VERSIONS, Parameter
 from tlsgate.registry import TLS_OF_DTLS
 
 # A minimum that no prime in use reaches.
@@ -98,5 +98,5 @@ def _min_dh_bits(rules: RuleSet, now: datetime, *, implied: bool) -> int:
     if rules.min_dh_bits is not None or not implied:
         return rules.min_dh_bits or 0
     groups = rules.selections[GROUPS.key]
-    named = (GROUPS.name(code) for code in GROUPS.members("ffdhe") if groups.rule(code).allows(now))
-    return min((int(name.removeprefix("ffdhe")) for name in named), default=NO_CUSTOM_PRIME)
+    named = (bits for code, bits in FFDHE_BITS.items() if groups.rule(code).allows(now))
+    return min(named, default=NO_CUSTOM_PRIME)

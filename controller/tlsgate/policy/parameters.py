@@ -7,8 +7,6 @@ from functools import cached_property
 
 from tlsgate import registry
 
-# These say nothing against a suite, so allowing one must not let a broken suite in with it.
-_NEUTRAL_CLASSES = {"aead", "cbc", "forward-secret"}
 _CLASS_ALIASES = {
     "forward-secret": ["forward-secrecy", "PFS"],
     "unencrypted": ["NULL", "eNULL"],
@@ -61,8 +59,10 @@ class Parameter:
         """The code points that a name, a class or a number stands for, or a ValueError."""
         meaning = self._folded.get(fold(word))
         if isinstance(meaning, str):
-            guarded = to_allow and meaning in _NEUTRAL_CLASSES
-            return self.members(meaning) - (self.members("broken") if guarded else set())
+            members = self.members(meaning)
+            sound = members - self.members("broken")
+            # Allowing aead must not let the anonymous GCM suites in. Allowing rc4 means it.
+            return sound if to_allow and sound else members
         return {self._number(word) if meaning is None else meaning}
 
     def _number(self, word: str) -> int:
@@ -81,3 +81,7 @@ VERSIONS = Parameter("versions", "version", registry.VERSIONS)
 CIPHER_SUITES = Parameter("cipher_suites", "cipher suite", registry.CIPHER_SUITES)
 GROUPS = Parameter("groups", "group", registry.GROUPS)
 PARAMETERS = (VERSIONS, CIPHER_SUITES, GROUPS)
+
+FFDHE_BITS = {
+    code: int(GROUPS.name(code).removeprefix("ffdhe")) for code in GROUPS.members("ffdhe")
+}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tlsgate.policy.model import Rule, RuleSet, Selection
 from tlsgate.policy.nodes import Value
-from tlsgate.policy.parameters import CIPHER_SUITES, PARAMETERS, VERSIONS, Parameter
+from tlsgate.policy.parameters import FFDHE_BITS, GROUPS, PARAMETERS, VERSIONS, Parameter
 from tlsgate.registry import TLS_OF_DTLS
 
 RULE_KEYS = (*(parameter.key for parameter in PARAMETERS), "min_dh_bits")
@@ -29,8 +29,14 @@ def read_rules(fields: Mapping[str, Value], base: RuleSet, *, blocking: bool) ->
     for parameter in PARAMETERS:
         if value := fields.get(parameter.key):
             selections[parameter.key] = _read(value, parameter, selections[parameter.key], blocking)
-    bits = fields.get("min_dh_bits")
-    return RuleSet(selections, bits.number(0, MAX_DH_BITS) if bits else base.min_dh_bits)
+    if not (stated := fields.get("min_dh_bits")):
+        return RuleSet(selections, base.min_dh_bits)
+    least, groups = stated.number(0, MAX_DH_BITS), selections[GROUPS.key]
+    smaller = {
+        code: Rule(False, stated.origin) for code, bits in FFDHE_BITS.items() if bits < least
+    }
+    selections[GROUPS.key] = Selection(groups.others, {**groups.listed, **smaller})
+    return RuleSet(selections, least)
 
 
 def _read(value: Value, parameter: Parameter, selection: Selection, blocking: bool) -> Selection:
@@ -83,11 +89,13 @@ def _tightened(rule: Rule, term: _Term) -> Rule:
         return rule
     origin = term.word.origin
     if term.encrypt_then_mac:
+        origin = f"{rule.origin}, {origin}" if rule.until else origin
         return rule._replace(origin=origin, needs_encrypt_then_mac=True)
     if term.deadline is None:
         return Rule(False, origin)
     if rule.until and rule.until <= term.deadline:
         return rule
+    origin = f"{rule.origin}, {origin}" if rule.needs_encrypt_then_mac else origin
     return rule._replace(origin=origin, until=term.deadline)
 
 
@@ -109,7 +117,7 @@ def _terms(value: Value, parameter: Parameter, *, to_allow: bool) -> list[_Term]
         for word in fields["names"].items() if fields else [item]:
             codes = None if word.says("all") else _resolve(word, parameter, to_allow=to_allow)
             if etm and not (codes and codes <= parameter.members("cbc")):
-                word.fail(f"encrypt_then_mac is for CBC {CIPHER_SUITES.noun}s, not {word.text()}")
+                word.fail(f"encrypt_then_mac is for CBC suites, not {word.text()}")
             terms.append(_Term(word, codes, deadline, etm is not None))
     if parameter is VERSIONS:
         _check_dtls(terms)

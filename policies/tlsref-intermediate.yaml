@@ -1,0 +1,23 @@
+format: 1
+name: tlsref-intermediate
+description: TLSRef's intermediate configuration.
+source: TLSRef guidelines 6.0 (github.com/tlsref/data, MPL-2.0)
+versions:
+- TLS 1.2
+- TLS 1.3
+cipher_suites:
+- TLS_AES_128_GCM_SHA256
+- TLS_AES_256_GCM_SHA384
+- TLS_CHACHA20_POLY1305_SHA256
+- TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256
+- TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256
+- TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384
+- TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384
+- TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256
+- TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256
+groups:
+- X25519MLKEM768
+- x25519
+- secp256r1
+- secp384r1
+min_dh_bits: 2048
