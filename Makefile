@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 
 BUILD_PACKAGES := clang-16 libbpf-dev libpcap-dev libssl-dev zlib1g-dev python3-venv iproute2 ethtool
 TEST_PACKAGES := clang-format-16 libclang-rt-16-dev chromium
+LAB_PACKAGES := mininet openssl
+PEER_PACKAGES := curl gnutls-bin openssh-client dropbear-bin tcpdump
 C_FILES := $(shell find ebpf-fallback bench -name '*.[ch]' -not -path 'bench/baseline/*' 2>/dev/null)
 
 # Installs those of the Debian packages in $(1) that are missing.
@@ -16,7 +18,7 @@ define install_packages
 	elif [ -n "$$missing" ]; then echo "These Debian packages, or their like, are needed:" $$missing; fi
 endef
 
-.PHONY: all build-packages test-tools lint test clean
+.PHONY: lab-tools all build-packages test-tools lint test clean
 all: build-packages
 	@$(MAKE) --no-print-directory --silent -f ebpf-fallback/build.mk
 	@$(MAKE) --no-print-directory --silent $(VENV)/installed
@@ -29,8 +31,21 @@ $(VENV)/installed: pyproject.toml
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@
 
-test-tools: all
-	$(call install_packages,$(TEST_PACKAGES))
+# Mininet comes from Debian alone, and only its own module is let into the environment.
+lab-tools: all
+	$(call install_packages,$(LAB_PACKAGES))
+	@ln -sfn "$$($(PYTHON) -c 'import mininet; print(*mininet.__path__)')" \
+		"$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/mininet"
+
+# Debian 12's OpenSSL has no ML-KEM. Without this one, the tests that need it are skipped.
+.tools/openssl:
+	@command -v micromamba >/dev/null \
+		&& micromamba create --quiet --yes --prefix $(CURDIR)/$@ \
+			--override-channels --channel conda-forge 'openssl>=3.5' \
+		|| echo "No OpenSSL 3.5 from micromamba: the ML-KEM tests will be skipped."
+
+test-tools: lab-tools .tools/openssl
+	$(call install_packages,$(TEST_PACKAGES) $(PEER_PACKAGES))
 
 lint: test-tools
 	$(BIN)/ruff check
