@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-_NUMBER = re.compile(r"-|[<>]?[\d,]+(\.\d+)?%?")
+NUMBER = re.compile(r"-|[<>]?[\d,]+(\.\d+)?%?")
 
 
 def safe(text: str) -> str:
@@ -19,7 +19,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     columns = []
     for header, *cells in zip(map(safe, headers), *body, strict=True):
         width = max(map(len, [header, *cells]))
-        numeric = set(cells) - {"-"} and all(map(_NUMBER.fullmatch, cells))
+        numeric = set(cells) - {"-"} and all(map(NUMBER.fullmatch, cells))
         pad = str.rjust if numeric else str.ljust
         columns.append([pad(cell, width) for cell in (header, *cells)])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
