@@ -50,7 +50,11 @@ def _rejudged(choices: Counter[Kind], policy: Policy) -> Tally:
     for kind, count in choices.items():
         verdict, reasons, *_ = judge.judge(vars(kind))
         # The gate stopped reading at its own verdict, and the group might have failed here.
-        if verdict == "compliant" and kind.verdict == "violation" and kind.value("group") == NOT_SEEN:
+        if (
+            verdict == "compliant"
+            and kind.verdict == "violation"
+            and kind.value("group") == NOT_SEEN
+        ):
             verdict = "undetermined"
         tally.add(replace(kind, verdict=verdict, reasons=tuple(reasons)), count)
     return tally

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 
 from tlsgate.registry import CIPHER_SUITES, GROUPS, TLS_OF_DTLS, VERSIONS, KeyExchange, name_of
 
-TLS_1_2, TLS_1_3, TLCP = 0x0303, 0x0304, 0x0101
+TLS_1_1, TLS_1_2, TLS_1_3, TLCP = 0x0302, 0x0303, 0x0304, 0x0101
 WEAK_DH_BELOW = 2048
 REGISTRIES = {"version": VERSIONS, "cipher_suite": CIPHER_SUITES, "group": GROUPS}
 # Each check, and the parameter that fails it.
@@ -91,11 +91,12 @@ class Kind:
     @property
     def version_rank(self) -> float | None:
         """Orders versions by age. TLCP derives from TLS 1.1, and drafts come before TLS 1.3."""
-        if self.tls_version not in VERSIONS:
+        version = self.tls_version
+        if version is None or version not in VERSIONS:
             return None
-        if "drafts" in VERSIONS[self.tls_version].classes:
-            return TLS_1_2 + 0.5 + (self.tls_version & 0xFF) / 1000
-        return 0x0302 + 0.5 if self.tls_version == TLCP else self.tls_version
+        if "drafts" in VERSIONS[version].classes:
+            return TLS_1_2 + 0.5 + (version & 0xFF) / 1000
+        return TLS_1_1 + 0.5 if version == TLCP else version
 
     @property
     def ephemeral(self) -> bool:
@@ -140,10 +141,8 @@ class Kind:
     def weaknesses(self, parameter: str) -> list[str]:
         """What is broken about a value, whatever any policy says."""
         entry = REGISTRIES[parameter].get(self.code_point(parameter) or -1)
-        found = [
-            words for name, words in _WEAK_CLASSES.items() if entry and name in entry.classes
-        ]
-        if parameter == "version" and self.version_rank and self.version_rank <= 0x0302:
+        found = [words for name, words in _WEAK_CLASSES.items() if entry and name in entry.classes]
+        if parameter == "version" and self.version_rank and self.version_rank <= TLS_1_1:
             found.append("obsolete version")
         if parameter == "group" and self.dh_bits and self.dh_bits < WEAK_DH_BELOW:
             found.append("small DH group")

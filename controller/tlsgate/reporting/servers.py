@@ -19,10 +19,14 @@ def servers(summary: Summary) -> Section:
             sum(handshakes) AS total, bool_or(insecure AND verdict = 'violation') AS insecure
         FROM server_kinds GROUP BY server HAVING violations > 0
     """
-    worst, more = summary.top_rows(offenders, "insecure DESC, blocked DESC, violations DESC, server")
+    worst, more = summary.top_rows(
+        offenders, "insecure DESC, blocked DESC, violations DESC, server"
+    )
     most, _ = summary.top_rows(offenders, "violations DESC, server")
     names = [row[0] for row in worst + most]
-    clients, endpoints, kinds = (_commonest(summary, names, by) for by in ("client", _ENDPOINT, "kind"))
+    clients, endpoints, kinds = (
+        _commonest(summary, names, by) for by in ("client", _ENDPOINT, "kind")
+    )
     remedies, passes = Remedies(summary.everything), _passes(summary, names)
     cases = []
     for server, violations, blocked, total, insecure in worst:
@@ -43,7 +47,10 @@ def servers(summary: Summary) -> Section:
     blocks: list[Cases | Table] = [Cases("", cases, note, more, _NO_VIOLATION)]
     if more:
         headers = ["Server", "Violations", "Of its handshakes", "Blocked", "Clients"]
-        rows = [[name, n, Share(n, total), blocked, clients[name][1]] for name, n, blocked, total, _ in most]
+        rows = [
+            [name, n, Share(n, total), blocked, clients[name][1]]
+            for name, n, blocked, total, _ in most
+        ]
         blocks.append(Table("Servers with the most violations", headers, rows, more=more))
     return Section("servers", "Worst servers", blocks)
 
@@ -107,8 +114,8 @@ def _passes(summary: Summary, names: Sequence[str]) -> dict[tuple[str, str | Non
         names,
     )
     return {
-        (server, policy): f" It passed on {summary.local(last):%F} with "
-        f"{_choice(summary.kinds[key])}, so the cause may be what the client offers."
+        (server, policy): f" It also passed, last on {summary.local(last):%F}, with "
+        f"{_choice(summary.kinds[key])}: if it has not changed, update the client."
         for server, policy, key, last in rows
     }
 
