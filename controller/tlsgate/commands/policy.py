@@ -1,6 +1,7 @@
 """`tlsgate policy`: everything that is done with a policy short of running a gate."""
 
 import argparse
+import json
 import sys
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time
@@ -14,6 +15,8 @@ from tlsgate.resources import POLICIES
 from tlsgate.terminal import safe, table
 
 Action = Callable[[argparse.Namespace], None]
+
+TOP = 20
 
 EXAMPLES = """\
 P is a shipped policy's name or a YAML file.
@@ -50,7 +53,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     show = add("show", _show, "print a resolved policy, with the origin of each rule", "P")
     add("check", _check, "find the mistakes in a policy", "P")
     diff = add("diff", _diff, "print where two policies rule differently", "P", "Q")
-    for dated in (show, diff):
+    plan = add("plan", _plan, "replay event logs, and list who a policy would break", "P")
+    plan.add_argument("events", nargs="+", metavar="EVENTS", help="logs of run or audit")
+    plan.add_argument(
+        "--top",
+        type=_count,
+        metavar="N",
+        help=f"list N servers and clients; 0 is all (default: {TOP} in a table, all in JSON)",
+    )
+    plan.add_argument("--format", choices=("table", "json"), default="table")
+    for dated in (show, diff, plan):
         dated.add_argument(
             "--at",
             type=_start_of_day,
@@ -90,6 +102,12 @@ def _start_of_day(text: str) -> datetime:
         raise argparse.ArgumentTypeError(f"{text!r} is not a date like 2030-01-31") from None
 
 
+def _count(text: str) -> int:
+    if not text.isdecimal() or len(text) > 9:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a count")
+    return int(text)
+
+
 def _warn(message: str) -> None:
     print(f"tlsgate: warning: {safe(message)}", file=sys.stderr)
 
@@ -116,6 +134,17 @@ def _check(arguments: argparse.Namespace) -> None:
 
 def _diff(arguments: argparse.Namespace) -> None:
     print(describing.diff(load(arguments.P), load(arguments.Q), arguments.at))
+
+
+def _plan(arguments: argparse.Namespace) -> None:
+    from tlsgate.policy import planning
+
+    now, as_json = datetime.now(UTC), arguments.format == "json"
+    if arguments.at.date() < now.date():
+        raise TlsgateError("a plan is for today or later; --at names a day in the past")
+    top = TOP if arguments.top is None and not as_json else arguments.top
+    result = planning.plan(load(arguments.P), arguments.events, max(arguments.at, now), top)
+    print(json.dumps(result, indent=2) if as_json else planning.in_words(result))
 
 
 def _import(arguments: argparse.Namespace) -> None:

@@ -79,7 +79,7 @@ class Value(NamedTuple):
     def text(self) -> str:
         if not isinstance(self.node, yaml.ScalarNode):
             found = "'key: value'" if self.is_mapping else "a list"
-            hint = _QUOTE_IPV6 if b"::" in self._rest_of_line(self.node.start_mark) else ""
+            hint = _QUOTE_IPV6 if "::" in self._rest_of_line(self.node.start_mark) else ""
             self.fail(f"{self.key} takes a plain value here, not {found}{hint}")
         text = " ".join(self.node.value.split())
         if not text:
@@ -92,14 +92,15 @@ class Value(NamedTuple):
 
     def prose(self, max_bytes: int) -> str:
         text = self.text()
-        if self._is_unquoted and re.match(rb" #\d", self._rest_of_line(self.node.end_mark)):
+        if self._is_unquoted and re.match(r" #\d", self._rest_of_line(self.node.end_mark)):
             self.fail(f"YAML cuts {self.key} short at ' #'; put it in quotes")
         if (size := len(text.encode())) > max_bytes:
             self.fail(f"{self.key} is {size} bytes long; the limit is {max_bytes}")
         return text
 
-    def _rest_of_line(self, mark: yaml.Mark) -> bytes:
-        return self.lines[mark.line][mark.column :] if mark.line < len(self.lines) else b""
+    def _rest_of_line(self, mark: yaml.Mark) -> str:
+        line = b"".join(self.lines[mark.line : mark.line + 1])
+        return line.decode(errors="replace")[mark.column :]
 
     def says(self, word: str) -> bool:
         return isinstance(self.node, yaml.ScalarNode) and self.text().lower() == word
