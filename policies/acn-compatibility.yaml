@@ -1,12 +1,15 @@
 format: 1
 name: acn-compatibility
 description: ACN's compatibility profile (Italy), with TLS 1.2.
-source: 'Linee guida funzioni crittografiche: TLS, February 2025, as tabulated in the TLS Compliance
-  Dataset by Riccardo Germenia, Salvatore Manfredi and Alessandro Tomasi (github.com/stfbk/tls-compliance-dataset,
-  CC BY 4.0), branch ACN, commit dfc842b, May 2025'
+source: 'Linee guida funzioni crittografiche: TLS, February 2025, as tabulated in
+  the TLS Compliance Dataset by Riccardo Germenia, Salvatore Manfredi and Alessandro
+  Tomasi (github.com/stfbk/tls-compliance-dataset, CC BY 4.0), branch ACN, commit
+  dfc842b, May 2025'
 versions:
-- TLS 1.2
-- TLS 1.3
+  only:
+  - TLS 1.2
+  - TLS 1.3
+  remove: [SSL 2.0, SSL 3.0, TLS 1.0, TLS 1.1]
 cipher_suites:
 - TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256
 - TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384

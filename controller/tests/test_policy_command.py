@@ -54,7 +54,7 @@ def test_show_gives_the_origin_of_each_rule(tlsgate):
     assert ["TLS 1.0", "block", "baseline:6"] in shown
     assert ["TLS 1.2", "allow; report after 2190-12-31", f"{STORED}:9"] in shown
     assert ["undetermined", "report", f"{STORED}:28"] in shown
-    scanner = ["10.9.9.9", "any", "any", "any", "all", "2175-01-01T10:00:00Z", "The scanner"]
+    scanner = ["10.9.9.9/32", "any", "any", "any", "all", "2175-01-01T10:00:00Z", "The scanner"]
     assert [*scanner, f"{STORED}:37"] in shown
     assert "2170-03-31 (expired)" in tlsgate("show", STORED, "--at", "2170-04-01")
 

@@ -46,6 +46,11 @@ def test_the_papers_findings():
     assert load("nist-tls13").compile().versions[0x0303] and not policies["nist"].versions[0x0303]
 
 
+def test_a_guideline_tells_what_it_rejects_from_what_it_never_mentions():
+    groups = load("nist").rules.selections["groups"].listed
+    assert not groups[29].allowed and 0x11EC not in groups
+
+
 def test_the_datasets_conditions_are_honoured():
     bsi = load("bsi")
     assert not bsi.compile(datetime(2022, 12, 31, 23, tzinfo=UTC)).groups[0x0100]

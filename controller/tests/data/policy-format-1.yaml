@@ -15,7 +15,7 @@ cipher_suites:
     - 0xC013
     - {names: TLS_ECDHE_RSA_WITH_AES_256_CBC_SHA, unless: encrypt_then_mac}
     - {names: TLS_DHE_RSA_WITH_AES_128_GCM_SHA256, after: 2180-06-30}
-groups: [P-256, X25519, hybrid, ffdhe3072, 0x4138]
+groups: {only: [P-256, X25519, hybrid, ffdhe3072, 0x4138]}
 min_dh_bits: 3072
 block:
   extends: baseline

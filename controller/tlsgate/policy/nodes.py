@@ -86,7 +86,7 @@ class Value(NamedTuple):
             self.fail(f"{self.key} has no value")
         if self._is_unquoted and text in ("~", "null", "Null", "NULL"):
             self.fail(f"{self.key} has no value: if {text} is meant as a name, put it in quotes")
-        if not text.isprintable():
+        if re.search(r"[\x00-\x1f\x7f-\x9f]", text):
             self.fail(f"{self.key} holds a control character: {text!r}")
         return text
 
@@ -126,7 +126,7 @@ class Value(NamedTuple):
             if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
                 start = datetime.fromisoformat(text).replace(tzinfo=UTC)
                 return min(start, datetime(9999, 12, 30, tzinfo=UTC)) + timedelta(days=1)
-            if re.fullmatch(r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:\d\d)", text):
+            if re.fullmatch(r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:?\d\d)", text):
                 return datetime.fromisoformat(text).astimezone(UTC)
         except (ValueError, OverflowError) as error:
             self.fail(f"{self.key}: {text} is no date: {error}")

@@ -10,7 +10,7 @@ from tlsgate.policy.parameters import FFDHE_BITS, GROUPS, PARAMETERS, VERSIONS, 
 from tlsgate.registry import TLS_OF_DTLS
 
 RULE_KEYS = (*(parameter.key for parameter in PARAMETERS), "min_dh_bits")
-EDIT_KEYS = ("add", "require", "remove")
+EDIT_KEYS = ("only", "add", "require", "remove")
 MAX_DH_BITS = 16384
 
 
@@ -41,13 +41,14 @@ def read_rules(fields: Mapping[str, Value], base: RuleSet, *, blocking: bool) ->
 
 def _read(value: Value, parameter: Parameter, selection: Selection, blocking: bool) -> Selection:
     add, remove = (_refuse, _allow) if blocking else (_allow, _refuse)
+    nothing = Selection() if blocking else Selection(Rule(False, value.origin))
     if not value.is_mapping:
-        return add(
-            value, parameter, selection if blocking else Selection(Rule(False, value.origin))
-        )
+        return add(value, parameter, selection if blocking else nothing)
     edits = value.fields(EDIT_KEYS)
     if not edits:
         value.fail(f"{value.key} has no value")
+    if only := edits.get("only"):
+        selection = add(only, parameter, nothing)
     if added := edits.get("add"):
         if not blocking and selection == Selection():
             added.fail(
@@ -100,8 +101,9 @@ def _tightened(rule: Rule, term: _Term) -> Rule:
 
 
 def _require(word: Value, parameter: Parameter, selection: Selection) -> Selection:
-    kept = _resolve(word, parameter, to_allow=True)
-    return Selection(Rule(False, word.origin), {code: selection.rule(code) for code in kept})
+    kept = {code: selection.rule(code) for code in _resolve(word, parameter, to_allow=True)}
+    kept |= {code: Rule(True, word.origin) for code, rule in kept.items() if rule == Rule(True)}
+    return Selection(Rule(False, word.origin), kept)
 
 
 def _terms(value: Value, parameter: Parameter, *, to_allow: bool) -> list[_Term]:

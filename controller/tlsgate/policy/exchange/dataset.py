@@ -21,10 +21,12 @@ _FILES = {
     GROUPS: "supported-groups.md",
 }
 _ALLOWING = ("must", "recommended", "optional", "✓")
-_REFUSING = ("must not", "not recommended", "<not mentioned>", "")
+_REJECTING = ("must not", "not recommended")
+_LEVELS = (*_ALLOWING, *_REJECTING, "<not mentioned>", "")
 _TYPOS = {"recommedned": "recommended", "must nots": "must not"}
 # These say what a server must offer, or are remarks. They do not limit what it may choose.
 _NO_LIMIT = re.compile(r"|THIS or .*|NOTE_(EN|DIS)ABLED .*")
+_CUSTOM_PRIME = re.compile(r"(\d+)-long DH")
 _SIGNALLING_SUITES = ("TLS_FALLBACK_SCSV", "TLS_EMPTY_RENEGOTIATION_INFO_SCSV")
 
 
@@ -54,31 +56,32 @@ class _Table:
         header, _, *self.rows = rows
         self.columns = [re.sub(r"^\('?(.*?)'?, '(.*)'\)$", r"\1/\2", cell) for cell in header.cells]
 
-    def allowed(self, columns: list[str]) -> Iterator[tuple[_Row, Condition]]:
-        for column in columns:
-            if column not in self.columns:
-                hint = suggestion(column, self.columns)
-                raise TlsgateError(f"{self.path}: the column {column!r} is missing{hint}")
+    def at_levels(self, levels: tuple[str, ...], column: str) -> Iterator[_Row]:
         for row in self.rows:
             if len(row.cells) != len(self.columns):
                 self._complain(row, f"{len(row.cells)} cells under {len(self.columns)} headings")
-            elif row.cells[0] not in _SIGNALLING_SUITES and self._allows(row, columns[0]):
-                yield row, self._condition(row, columns[1]) if columns[1:] else Condition()
+            elif row.cells[0] not in _SIGNALLING_SUITES and self._level(row, column) in levels:
+                yield row
 
     def _complain(self, row: _Row, cause: str) -> None:
         self.unreadable[f"{row.origin}: {row.cells[0]}: {cause}"] = None
 
-    def _allows(self, row: _Row, column: str) -> bool:
-        level = row.cells[self.columns.index(column)].lower()
-        level = _TYPOS.get(level, level)
-        if level not in _ALLOWING + _REFUSING:
-            hint = suggestion(level, _ALLOWING + _REFUSING)
-            self._complain(row, f"column {column}: unknown level {level!r}{hint}")
-        return level in _ALLOWING
+    def _cell(self, row: _Row, column: str) -> str:
+        if column not in self.columns:
+            hint = suggestion(column, self.columns)
+            raise TlsgateError(f"{self.path}: the column {column!r} is missing{hint}")
+        return row.cells[self.columns.index(column)]
 
-    def _condition(self, row: _Row, column: str) -> Condition:
+    def _level(self, row: _Row, column: str) -> str:
+        level = self._cell(row, column).lower()
+        level = _TYPOS.get(level, level)
+        if level not in _LEVELS:
+            self._complain(row, f"column {column}: unknown level {level!r}")
+        return level
+
+    def condition(self, row: _Row, column: str) -> Condition:
         condition = Condition()
-        for clause in re.split(r" AND | and (?=[A-Z]{4})", row.cells[self.columns.index(column)]):
+        for clause in re.split(r" AND | and (?=[A-Z]{4})", self._cell(row, column)):
             if year := re.fullmatch(r"YEAR (2\d{3})", clause):
                 condition = condition._replace(until=date(int(year[1]), 12, 31))
             elif clause == "EXTENSION 22":
@@ -126,10 +129,17 @@ def read(folder: Path, names: Iterable[str]) -> list[Draft]:
 def _draft(name: str, tables: list[_Table], digest: str) -> Draft:
     profile = PROFILES[name]
     allowed: dict[Parameter, dict[int, Condition]] = {table.parameter: {} for table in tables}
-    custom_primes = []
+    rejected, custom_primes = {}, []
     for table in tables:
-        for row, condition in table.allowed(getattr(profile, table.parameter.key)):
-            prime = re.fullmatch(r"(\d+)-long DH", row.cells[0])
+        levels, *conditions = getattr(profile, table.parameter.key)
+        rejected[table.parameter] = [
+            table.code_point(row)
+            for row in table.at_levels(_REJECTING, levels)
+            if not _CUSTOM_PRIME.fullmatch(row.cells[0])
+        ]
+        for row in table.at_levels(_ALLOWING, levels):
+            condition = table.condition(row, *conditions) if conditions else Condition()
+            prime = _CUSTOM_PRIME.fullmatch(row.cells[0])
             if prime and condition == Condition():
                 custom_primes.append(int(prime[1]))
             else:
@@ -137,4 +147,5 @@ def _draft(name: str, tables: list[_Table], digest: str) -> Draft:
     source = f"{CREDIT}, tables with SHA-256 {digest}"
     if digest == KNOWN_DIGEST:
         source = f"{profile.edition}, as tabulated in the {CREDIT}, {KNOWN_COMMIT}"
-    return Draft(name, profile.description, source, allowed, min(custom_primes, default=None))
+    min_dh_bits = min(custom_primes, default=None)
+    return Draft(name, profile.description, source, allowed, min_dh_bits, rejected)

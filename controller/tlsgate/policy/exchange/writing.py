@@ -22,6 +22,20 @@ class Draft(NamedTuple):
     source: str
     allowed: Mapping[Parameter, Mapping[int, Condition]]
     min_dh_bits: int | None = None
+    # What the source names only to reject. It tells these apart from values that it never mentions.
+    rejected: Mapping[Parameter, list[int]] = {}
+
+
+class _Compact(list[str]):
+    """A list that is written in brackets."""
+
+
+class _Dumper(yaml.SafeDumper):
+    def compact(self, names: _Compact) -> yaml.Node:
+        return self.represent_sequence("tag:yaml.org,2002:seq", names, flow_style=True)
+
+
+_Dumper.add_representer(_Compact, _Dumper.compact)
 
 
 def to_yaml(draft: Draft) -> str:
@@ -39,7 +53,8 @@ def to_yaml(draft: Draft) -> str:
         for (until, encrypt_then_mac), alike in names.items():
             terms = {"until": until, "needs": encrypt_then_mac and "encrypt_then_mac"}
             entries.append({key: term for key, term in terms.items() if term} | {"names": alike})
-        document[parameter.key] = entries
+        rejected = _Compact(map(parameter.name, draft.rejected.get(parameter, [])))
+        document[parameter.key] = {"only": entries, "remove": rejected} if rejected else entries
     if draft.min_dh_bits is not None:
         document["min_dh_bits"] = draft.min_dh_bits
-    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=90)
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=80)
