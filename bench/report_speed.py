@@ -51,7 +51,7 @@ _HOURS = [3, 3, 3, 3, 3, 3, 4, 7, 14, 21, 23, 22, 17, 16, 21, 21, 18, 13, 8, 6, 
 _EVENTS = """
 WITH numbered AS (
     SELECT i, (hash(i, 'client') % $clients)::INTEGER AS client,
-        floor(pow($servers, hash(i, 'server') / 2 ** 64))::INTEGER AS server,
+        floor(20 * pow($servers / 20, hash(i, 'server') / 2 ** 64))::INTEGER AS server,
         (hash(server) + (hash(i, 'odd') % 50 = 0)::UTINYINT * 4000::UHUGEINT) % 10000 AS ticket,
         i * len($hours) / $events AS position
     FROM range($events) AS numbers(i)
@@ -72,9 +72,9 @@ SELECT profile.* REPLACE (
 """
 
 
-def write_log(path: Path, events: int) -> None:
-    """Two weeks of traffic with roughly the paper's mix, as a gate enforcing baseline logs it."""
-    judge, profiles = Judge(load("baseline").compile()), []
+def write_log(path: Path, events: int, policy: str) -> None:
+    """Two weeks of traffic with roughly the paper's mix, as an enforcing gate logs it."""
+    judge, profiles = Judge(load(policy).compile()), []
     for number, (_, version, suite, group, extra) in enumerate(_PROFILES):
         event = {key: False if kind == "BOOLEAN" else None for key, kind in COLUMNS.items()}
         event |= {"transport": "tcp", "server_port": 443, "format": 1, **extra}
@@ -85,7 +85,7 @@ def write_log(path: Path, events: int) -> None:
         ):
             event |= {key: code and name_of(table, code), f"{key}_id": code}
         verdict, reasons, blocked, _ = judge.judge(event)
-        event |= {"verdict": verdict, "reasons": reasons, "policy": "baseline", "gate": "edge-1"}
+        event |= {"verdict": verdict, "reasons": reasons, "policy": policy, "gate": "edge-1"}
         event |= {"action": "blocked" if blocked else "allowed", "engine": "xdp"}
         profiles.append({"number": number, "profile": event})
     hours = [
@@ -116,6 +116,8 @@ def measure(quick: bool) -> list[dict]:
         log, page = Path(folder, "events.jsonl"), Path(folder, "report.html")
         # In a process of its own, since a child's peak memory starts from its parent's.
         generate = [sys.executable, __file__, "--sample", log, "--events", str(events)]
+        # Four in five handshakes break this policy, and violations are what a report keeps most of.
+        generate += ["--policy", "nist-tls13"]
         subprocess.run(generate, check=True)
         command = [Path(sys.executable).with_name("tlsgate"), "report", log, "--html", page]
         started = time.perf_counter()
@@ -146,9 +148,10 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="half a million events")
     parser.add_argument("--sample", type=Path, metavar="FILE", help="only write a log")
     parser.add_argument("--events", type=int, default=200_000, help="the size of that log")
+    parser.add_argument("--policy", default="baseline", help="the policy of that log")
     arguments = parser.parse_args()
     if arguments.sample:
-        write_log(arguments.sample, arguments.events)
+        write_log(arguments.sample, arguments.events, arguments.policy)
         return
     for row in measure(arguments.quick):
         target = f" (target {row['target']})" if row["target"] else ""

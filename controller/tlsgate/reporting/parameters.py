@@ -70,7 +70,7 @@ def version_ranges(summary: Summary) -> Section:
     total = sum(count for *_, count in pairs)
     servers, more = summary.top_rows("FROM ranges", "low, high DESC, handshakes DESC, server")
     overview = Table(
-        "Servers by range",
+        "Lowest and highest version seen",
         ["Lowest", "Highest", "Servers", "Share"],
         [[*pair, Share(pair[2], total)] for pair in pairs],
         "A server answers with the best that it shares with a client, so it may support more.",
@@ -82,4 +82,4 @@ def version_ranges(summary: Summary) -> Section:
         "Where the two differ, look for an old client, or an old host behind a shared name.",
         more,
     )
-    return Section("ranges", "Lowest and highest version of each server", [overview, oldest])
+    return Section("ranges", "Versions by server", [overview, oldest])

@@ -49,13 +49,14 @@ def causes(kinds: Iterable[Kind]) -> str:
     for kind in kinds:
         for check in kind.failed_checks:
             parameter = PARAMETER_OF[check]
-            value = f"{LABELS[parameter].lower()} {kind.failed_value(check)}"
-            if parameter != "version" and (weaknesses := kind.weaknesses(parameter)):
+            label = "" if check in ("version", "dh_bits") else f"{LABELS[parameter].lower()} "
+            value = label + kind.failed_value(check)
+            if label and (weaknesses := kind.weaknesses(parameter)):
                 value += f" ({', '.join(weaknesses)})"
             refused.setdefault(kind.policy, {})[value] = None
         for reason in kind.obstacles:
             obstacles[f"{OBSTACLES[reason][0]}." if reason in OBSTACLES else f"{reason}."] = None
-    sentences = [f"Policy {name} does not allow {'; '.join(why)}." for name, why in refused.items()]
+    sentences = [f"Policy {name} does not allow {' or '.join(why)}." for name, why in refused.items()]
     return " ".join([*sentences, *obstacles]) or "The log gives no reason."
 
 
@@ -80,10 +81,10 @@ class Remedies:
         if check == "encrypt_then_mac":
             return "prefer an AEAD suite, or turn on encrypt-then-MAC"
         parameter = PARAMETER_OF[check]
+        if check == "dh_bits":
+            return "prefer ECDHE suites, or use a larger DH group"
         if value := self._alternative(kind, parameter):
             return f"enable {value}" if parameter == "version" else f"prefer {value}"
-        if check == "dh_bits":
-            return "prefer ECDHE, or use a larger DH group"
         return f"choose a {LABELS[parameter].lower()} that `tlsgate policy show` lists as allowed"
 
     def _alternative(self, kind: Kind, parameter: str) -> str | None:

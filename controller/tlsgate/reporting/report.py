@@ -104,7 +104,7 @@ def _figures(summary: Summary) -> list[Figure]:
         verdicts[kind.verdict] += count
         blocked += count * (kind.action == "blocked")
         excepted += count * (kind.exception is not None)
-    ((clients,),) = summary.rows("SELECT count(DISTINCT client) FROM scan")
+    ((clients,),) = summary.rows("SELECT count(client) FROM scan WHERE part = 'clients'")
     ((known,),) = summary.rows("SELECT count(DISTINCT server) FROM server_kinds")
     violations, undetermined = verdicts["violation"], verdicts["undetermined"]
     figures = [

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from ipaddress import ip_network
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from tlsgate.errors import TlsgateError
@@ -12,8 +13,7 @@ from tlsgate.policy.compiled import Network
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
-# Addresses in forms that sort: DuckDB's own type for them is an extension to download.
-_IPV4 = "list_reduce(TRY_CAST(string_split({ip}, '.') AS UHUGEINT[]), lambda a, b: a * 256 + b)"
+# All eight groups, so that addresses sort. DuckDB's own type for them is a download.
 _IPV6 = """array_to_string([lpad(part, 4, '0') FOR part IN string_split(trim(replace(lower({ip}),
     '::', ':' || repeat('0:', 9 - len(string_split(trim({ip}, ':'), ':'))
         - (NOT contains(trim({ip}, ':'), '::') AND {ip} <> '::')::INTEGER)), ':'), ':')], ':')"""
@@ -40,13 +40,18 @@ class Selection:
                 return f"ends_with('.' || {SERVER_NAME}, {bound(f'.{wanted}')})"
             if wanted.num_addresses == 1:
                 return f"{column} = {bound(str(wanted[0]))}"
-            ends = wanted[0], wanted[-1]
+            low, high = wanted[0].exploded, wanted[-1].exploded
             if wanted.version == 4:
-                family, key, (low, high) = ".", _IPV4, [bound(int(end)) for end in ends]
+                whole = wanted.prefixlen // 8
+                start = "".join(f"{octet}." for octet in low.split(".")[:whole])
+                key = f"TRY_CAST(split_part({column}, '.', {whole + 1}) AS INTEGER)"
+                low, high = low.split(".")[whole], high.split(".")[whole]
             else:
-                family, key, (low, high) = ":", _IPV6, [bound(end.exploded) for end in ends]
-            within = f"{key.format(ip=column)} BETWEEN {low} AND {high}"
-            return f"CASE WHEN contains({column}, '{family}') THEN {within} END"
+                groups = [group.lstrip("0") for group in low.split(":")[: wanted.prefixlen // 16]]
+                start = "".join(f"{group}:" for group in takewhile(bool, groups))
+                key = f"CASE WHEN contains({column}, ':') THEN {_IPV6.format(ip=column)} END"
+                low, high = f"'{low}'", f"'{high}'"
+            return f"if(starts_with({column}, '{start}'), {key} BETWEEN {low} AND {high}, false)"
 
         terms = [
             f"time {operator} {bound(moment.astimezone(UTC).replace(tzinfo=None))}"

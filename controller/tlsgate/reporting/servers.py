@@ -45,7 +45,7 @@ def servers(summary: Summary) -> Section:
         "blocked most. A server that cannot be changed needs an exception in the policy."
     )
     blocks: list[Cases | Table] = [Cases("", cases, note, more, _NO_VIOLATION)]
-    if more:
+    if most != worst:
         headers = ["Server", "Violations", "Of its handshakes", "Blocked", "Clients"]
         rows = [
             [name, n, Share(n, total), blocked, clients[name][1]]
@@ -56,13 +56,23 @@ def servers(summary: Summary) -> Section:
 
 
 def connections(summary: Summary) -> Section:
-    rows, more = summary.top_rows(
-        """
+    # There can be millions, so they are ranked by a hash, and only the first are described.
+    identity = "hash(client, server, kind)"
+    latest, more = summary.top_rows(
+        f"""
+        SELECT {identity} AS id, bool_or(action = 'blocked') AS blocked, max(last) AS last
+        FROM flows WHERE client IS NOT NULL GROUP BY id
+        """,
+        "blocked DESC, last DESC, id",
+    )
+    rows = summary.rows(
+        f"""
         SELECT client, server, kind, action = 'blocked' AS blocked, sum(handshakes),
             min(first), max(last) AS last, arg_max(server_ip, last), arg_max(server_port, last)
-        FROM flows WHERE verdict <> 'compliant' OR action = 'blocked' GROUP BY ALL
+        FROM flows WHERE {identity} IN (SELECT unnest(?::UBIGINT[])) GROUP BY ALL
+        ORDER BY blocked DESC, last DESC, client, server, kind
         """,
-        "blocked DESC, last DESC, client, server, kind",
+        [row[0] for row in latest],
     )
     remedies, passes = Remedies(summary.everything), _passes(summary, [row[1] for row in rows])
     cases = []

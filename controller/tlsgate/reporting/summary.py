@@ -12,37 +12,39 @@ from tlsgate.reporting import events
 from tlsgate.reporting.kinds import FIELDS, Kind
 from tlsgate.reporting.selection import SERVER_NAME, Selection
 
-# Events outside the selection are kept, without their client: they show what a server can do,
-# and what a policy accepts. A 64-bit hash stands for a kind, to keep the largest grouping narrow.
+# Events outside the selection are kept: they show what a server can do, and what a policy accepts.
+# To keep the flows few and narrow, a 64-bit hash stands for a kind, and only trouble has a client.
 _CONDENSE = """
-SELECT log, state, minute, verdict, selected, kind, client, server_name, server_ip, server_port,
+SELECT log, state, minute, verdict, selected, kind, coalesce(client, troubled) AS client,
+    {name} IS NOT NULL AS named, coalesce({name}, server_ip) AS server, server_ip, server_port,
     CASE WHEN grouping(policy) = 0 THEN to_json(struct_pack({fields})) END AS description,
-    CASE WHEN grouping(log) = 0 THEN 'minutes'
-        WHEN grouping(policy) = 0 THEN 'kinds' ELSE 'flows' END AS part,
+    CASE WHEN grouping(log) = 0 THEN 'minutes' WHEN grouping(policy) = 0 THEN 'kinds'
+        WHEN grouping(troubled) = 0 THEN 'flows' ELSE 'clients' END AS part,
     count(*) AS handshakes, min(time) AS first, max(time) AS last
 FROM (
     SELECT *, date_trunc('minute', time) AS minute,
         CASE WHEN state = 'event' THEN hash({fields}) END AS kind,
-        CASE WHEN selected THEN client_ip END AS client
+        CASE WHEN selected THEN client_ip END AS client,
+        CASE WHEN verdict <> 'compliant' OR action = 'blocked' THEN client END AS troubled
     FROM (SELECT *, state = 'event' AND {condition} AS selected FROM lines)
-)
+) AS tagged
 GROUP BY GROUPING SETS (
     (log, state, minute, verdict, selected),
     (kind, selected, {fields}),
-    (kind, selected, client, server_name, server_ip, server_port)
+    (kind, selected, troubled, server_name, server_ip, server_port),
+    (tagged.client)
 )
 """
-_VIEWS = f"""
+_VIEWS = """
 CREATE VIEW minutes AS
     SELECT minute, verdict, handshakes, first, last FROM scan WHERE part = 'minutes' AND selected;
 CREATE VIEW all_flows AS
-    SELECT kinds.*, selected, client, server_ip, server_port, handshakes, first, last,
-        {SERVER_NAME} AS name, coalesce(name, server_ip) AS server
+    SELECT kinds.*, selected, client, server, named, server_ip, server_port, handshakes, first, last
     FROM scan JOIN kinds USING (kind) WHERE part = 'flows';
 CREATE VIEW flows AS FROM all_flows WHERE selected;
 CREATE TABLE server_kinds AS
     SELECT kinds.*, server, named, handshakes FROM (
-        SELECT kind, server, name IS NOT NULL AS named, sum(handshakes)::BIGINT AS handshakes
+        SELECT kind, server, named, sum(handshakes)::BIGINT AS handshakes
         FROM flows GROUP BY ALL
     ) JOIN kinds USING (kind);
 """
@@ -92,7 +94,7 @@ def summarise(
     logs: Sequence[Path], selection: Selection, zone: tzinfo | None, top: int | None
 ) -> Summary:
     condition, values = selection.condition()
-    query = _CONDENSE.format(fields=", ".join(FIELDS), condition=condition)
+    query = _CONDENSE.format(fields=", ".join(FIELDS), name=SERVER_NAME, condition=condition)
     database = events.scan(logs, query, values)
     lines = "SELECT log, state, sum(handshakes) FROM scan WHERE part = 'minutes' GROUP BY ALL"
     skipped = events.account(logs, database.execute(lines).fetchall())
