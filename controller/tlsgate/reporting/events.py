@@ -57,6 +57,7 @@ SELECT * EXCLUDE (filename), parse_filename(filename, true)::INTEGER AS log,
 FROM read_json($logs, format = 'newline_delimited', columns = {COLUMNS},
     ignore_errors = true, filename = true, hive_partitioning = false)
 """
+_EMPTY_ZSTD_BYTES = 13
 _NOT_A_LOG = "not an event log (expected JSON Lines from tlsgate, plain or as .gz or .zst)"
 
 
@@ -118,7 +119,7 @@ def scan(
             f"CREATE TABLE scan AS WITH lines AS NOT MATERIALIZED ({_LINES}) FROM ({query})",
             {"logs": links, **(parameters or {})},
         )
-    except (duckdb.IOException, duckdb.InvalidInputException) as error:
+    except (duckdb.OperationalError, duckdb.InvalidInputException) as error:
         cause = str(error).splitlines()[0].partition("Error: ")[2]
         for link, log in zip(links, logs, strict=True):
             if link in cause:
@@ -136,6 +137,10 @@ def account(logs: Sequence[Path], counts: Iterable[tuple[int, str, int]]) -> int
         name, broken = safe(str(log)), lines.get((number, "broken"), 0)
         if (number, "newer") in lines:
             raise TlsgateError(f"{name}: written in a format after {FORMAT}; upgrade tlsgate")
+        # DuckDB takes a Zstandard stream that stops within its first block for an empty one.
+        unread = not broken and (number, "event") not in lines
+        if unread and log.suffix.lower() == ".zst" and log.stat().st_size > _EMPTY_ZSTD_BYTES:
+            raise TlsgateError(f"{name}: the compressed stream is cut off")
         if broken and (number, "event") not in lines and not (broken == 1 and _is_cut_off(log)):
             raise TlsgateError(f"{name}: {_NOT_A_LOG}")
         if broken:

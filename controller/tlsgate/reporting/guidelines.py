@@ -48,14 +48,9 @@ def guidelines(summary: Summary, official: Sequence[Policy], own: Sequence[Polic
 def _rejudged(choices: Counter[Kind], policy: Policy) -> Tally:
     judge, tally = Judge(policy.compile()), Tally(policy.name)
     for kind, count in choices.items():
-        verdict, reasons, *_ = judge.judge(vars(kind))
-        # The gate stopped reading at its own verdict, and the group might have failed here.
-        if (
-            verdict == "compliant"
-            and kind.verdict == "violation"
-            and kind.value("group") == NOT_SEEN
-        ):
-            verdict = "undetermined"
+        # A gate that had its verdict may have read no further, but this policy may need the group.
+        unread = ["truncated"] if kind.value("group") == NOT_SEEN else []
+        verdict, reasons, *_ = judge.judge(vars(kind) | {"reasons": [*kind.reasons, *unread]})
         tally.add(replace(kind, verdict=verdict, reasons=tuple(reasons)), count)
     return tally
 

@@ -135,7 +135,7 @@ class Kind:
         if self.tls_version != TLS_1_2 or self.resumed:
             return None
         # A staple follows the certificates, and a verdict on the hello alone comes before them.
-        read_on = self.ephemeral or self.verdict == "compliant"
+        read_on = self.ephemeral or (self.key_exchange_seen and self.verdict == "compliant")
         return True if self.ocsp_stapled else self.ocsp_stapled if read_on else None
 
     def weaknesses(self, parameter: str) -> list[str]:

@@ -56,7 +56,9 @@ def causes(kinds: Iterable[Kind]) -> str:
             refused.setdefault(kind.policy, {})[value] = None
         for reason in kind.obstacles:
             obstacles[f"{OBSTACLES[reason][0]}." if reason in OBSTACLES else f"{reason}."] = None
-    sentences = [f"Policy {name} does not allow {' or '.join(why)}." for name, why in refused.items()]
+    sentences = [
+        f"Policy {name} does not allow {' or '.join(why)}." for name, why in refused.items()
+    ]
     return " ".join([*sentences, *obstacles]) or "The log gives no reason."
 
 
