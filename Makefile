@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 BUILD_PACKAGES := clang-16 libbpf-dev libpcap-dev libssl-dev zlib1g-dev python3-venv iproute2 ethtool
 TEST_PACKAGES := clang-format-16 libclang-rt-16-dev chromium
-LAB_PACKAGES := mininet openssl
+LAB_PACKAGES := iputils-ping mininet openssl
 PEER_PACKAGES := curl gnutls-bin openssh-client dropbear-bin tcpdump
 C_FILES := $(shell find ebpf-fallback bench -name '*.[ch]' -not -path 'bench/baseline/*' 2>/dev/null)
 

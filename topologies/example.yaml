@@ -1,0 +1,12 @@
+format: 1
+name: example
+description: TLS 1.2 and 1.3 with AES-GCM, on P-256 or P-384.
+versions: [TLS 1.2, TLS 1.3]
+cipher_suites:
+  - TLS_AES_128_GCM_SHA256
+  - TLS_AES_256_GCM_SHA384
+  - ECDHE-ECDSA-AES128-GCM-SHA256
+  - ECDHE-ECDSA-AES256-GCM-SHA384
+  - ECDHE-RSA-AES128-GCM-SHA256
+  - ECDHE-RSA-AES256-GCM-SHA384
+groups: [P-256, P-384]

@@ -1,0 +1,1 @@
+"""The parts of a lab. Start reading at topology.py."""

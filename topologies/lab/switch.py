@@ -1,0 +1,26 @@
+"""BMv2, with its P4Runtime server on the loopback of its own namespace."""
+
+from collections.abc import Mapping
+
+from topologies.lab.network import Argument, Node, Process
+
+CPU_PORT = 255
+
+
+class Switch:
+    def __init__(self, node: Node, ports: Mapping[int, str], grpc_port: int = 9559) -> None:
+        self.node, self.ports, self.grpc_port = node, ports, grpc_port
+        self.address = f"127.0.0.1:{grpc_port}"
+        self.process: Process
+
+    def start(self, *grpc_options: Argument) -> None:
+        """It forwards nothing until a gate has given it a pipeline."""
+        ports = (word for port, name in self.ports.items() for word in ("-i", f"{port}@{name}"))
+        self.process = self.node.spawn(
+            *("simple_switch_grpc", "--no-p4", *ports, "--"),
+            *("--grpc-server-addr", self.address, "--cpu-port", CPU_PORT, *grpc_options),
+            listens_on=self.grpc_port,
+        )
+
+    def kill(self) -> None:
+        self.process.kill()
