@@ -17,6 +17,7 @@ from topologies.lab.topology import Lab
 from topologies.lab.waiting import PATIENCE
 
 REQUEST = "GET / HTTP/1.0\r\n\r\n"
+ALLOW_OLD_TLS = ("-min_protocol", "TLSv1", "-cipher", "DEFAULT:@SECLEVEL=0")
 _ANSWER = "HTTP/1.0 200"
 # Every client offers these, and a key share for the first; GnuTLS also one for the second.
 GROUPS = "X25519:P-256:P-384"
@@ -87,6 +88,7 @@ def curl(
     address: str | None = None,
     node: Node | None = None,
     preamble: str | None = None,
+    timeout: float = PATIENCE,
 ) -> Attempt:
     address = address or lab.new_address()
     target = endpoint(address, port)
@@ -97,7 +99,7 @@ def curl(
     command: list[Argument] = ["curl", "--disable", "--verbose", "--silent", "--curves", GROUPS]
     command += [*route, *options]
     command += ["--cacert", lab.certificates.authority, f"https://{SERVER_NAME}/"]
-    return _attempt(node or lab.client, address, command, "SSL connection using")
+    return _attempt(node or lab.client, address, command, "SSL connection using", timeout)
 
 
 def python(lab: Lab, port: int, *, address: str | None = None, node: Node | None = None) -> Attempt:
@@ -126,9 +128,11 @@ def _trusting(authority: Path) -> ssl.SSLContext:
     return context
 
 
-def _attempt(node: Node, address: str, command: list[Argument], completion: str) -> Attempt:
+def _attempt(
+    node: Node, address: str, command: list[Argument], completion: str, timeout: float = PATIENCE
+) -> Attempt:
     try:
-        result = node.run(*command, input=REQUEST, check=False)
+        result = node.run(*command, input=REQUEST, check=False, timeout=timeout)
     except subprocess.TimeoutExpired as expired:
         output = ((expired.stderr or b"") + (expired.stdout or b"")).decode(errors="replace")
         return Attempt(address, completion in output, False, output, hung=True)

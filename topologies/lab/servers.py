@@ -54,6 +54,9 @@ class Server:
     ) -> None:
         self.port, self.body, self.preamble = port or lab.new_port(), body, preamble
         self.visits: list[Visit] = []
+        # While this is cleared, the server accepts connections but says nothing.
+        self.awake = threading.Event()
+        self.awake.set()
         chain = chain or lab.certificates.short_chain
         self._context = _context(version, group, ciphers, chain) if version else None
         with (node or lab.server).entered():
@@ -68,6 +71,7 @@ class Server:
         return [visit for visit in self.visits if visit.address == address]
 
     def stop(self) -> None:
+        self.awake.set()
         for each in list(self._open):
             with suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
@@ -85,6 +89,7 @@ class Server:
         with connection, connection.dup() as handle, suppress(OSError):
             self._open.add(handle)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.awake.wait()
             if self.preamble:
                 _talk(connection, *_PREAMBLES[self.preamble])
             if self._context:
