@@ -53,6 +53,11 @@ def test_a_format_1_log_is_reported(report):
     assert "Handshakes 12 (4 clients, 11 servers) Violations 5 (41.7%, 1 excepted) Blocked 5" in out
 
 
+def test_a_time_with_an_offset_is_the_same_moment(saved):
+    read = open_events([saved(LINE.replace(b"08:00:00.123456Z", b"13:30:00+05:30"))])
+    assert read.execute("SELECT time FROM events").fetchall() == [(datetime(2027, 1, 2, 8),)]
+
+
 def test_an_empty_log_has_the_same_columns(saved):
     read = open_events([saved(b"")]).sql("FROM events")
     assert dict(zip(read.columns, map(str, read.types), strict=True)) == COLUMNS
@@ -116,11 +121,12 @@ def test_a_file_name_is_only_a_name(saved, monkeypatch, name):
         (b"time,client\n1,2\n", "a.csv", "not an event log"),
         (b'{"time":"2027-01-02T08:00:00Z","message":"hello"}\n', "a.jsonl", "not an event log"),
         (b"\xd4\xc3\xb2\xa1" + bytes(100), "a.pcap", "not an event log"),
+        (STORED.replace(b"\n", b"\r"), "a.jsonl", "not an event log"),
         (lzma.compress(STORED), "a.xz", "not an event log"),
         (gzip.compress(STORED)[:-50], "a.gz", "GZIP"),
         (STORED + LINE.replace(b'"format":1', b'"format":2'), "a.jsonl", "upgrade tlsgate"),
     ],
-    ids=["csv", "other json", "capture", "xz", "cut gzip", "newer"],
+    ids=["csv", "other json", "capture", "cr", "xz", "cut gzip", "newer"],
 )
 def test_what_is_no_log_is_refused_by_name(saved, content, name, cause):
     path = saved(content, name)

@@ -87,6 +87,7 @@ def test_unmentioned_values_are_sorted_into_kinds(blocks, event):
     events = [
         event(group=X25519),
         event(DTLS12, ECDHE, transport="dtls"),
+        event(TLS10, 0xC013),
         event(FACEBOOK, group=HYBRID),
         event(group=0x0029),
         event(group=0x4138),

@@ -5,7 +5,8 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
@@ -50,17 +51,32 @@ COLUMNS = {
 
 # `log` numbers the files. A line that is not JSON comes from DuckDB as a row of nulls.
 _LINES = f"""
-SELECT * EXCLUDE (filename), parse_filename(filename, true)::INTEGER AS log,
+SELECT * EXCLUDE (filename) REPLACE (make_timestamp(epoch_us(time)) AS time),
+    parse_filename(filename, true)::INTEGER AS log,
     CASE WHEN format > {FORMAT} THEN 'newer'
         WHEN time IS NULL OR verdict IS NULL OR client_ip IS NULL OR server_ip IS NULL THEN 'broken'
         ELSE 'event' END AS state
-FROM read_json($logs, format = 'newline_delimited', columns = {COLUMNS},
+FROM read_json($logs, format = 'newline_delimited', columns = {COLUMNS | {"time": "TIMESTAMPTZ"}},
     ignore_errors = true, filename = true, hive_partitioning = false)
 """
 _EMPTY_ZSTD_BYTES = 13
 _NOT_A_LOG = "not an event log (expected JSON Lines from tlsgate, plain or as .gz or .zst)"
 
 
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn DuckDB's words for Ctrl-C, and for a lack of memory or disk, into the command's."""
+    try:
+        yield
+    except duckdb.OperationalError as error:
+        raise TlsgateError(safe(str(error).splitlines()[0])) from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
+@plain_errors()
 def open_events(paths: Paths) -> Connection:
     """A database whose table `events` holds the logs, with COLUMNS and times in UTC.
 
@@ -107,7 +123,7 @@ def scan(
         }
     )
     weakref.finalize(database, shutil.rmtree, scratch, ignore_errors=True)
-    database.execute("SET enable_progress_bar = false")
+    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     # DuckDB takes a name for a pattern or a URL, so it is given links with plain names.
     links = []
     for number, log in enumerate(logs):
@@ -119,7 +135,7 @@ def scan(
             f"CREATE TABLE scan AS WITH lines AS NOT MATERIALIZED ({_LINES}) FROM ({query})",
             {"logs": links, **(parameters or {})},
         )
-    except (duckdb.OperationalError, duckdb.InvalidInputException) as error:
+    except (duckdb.IOException, duckdb.InvalidInputException) as error:
         cause = str(error).splitlines()[0].partition("Error: ")[2]
         for link, log in zip(links, logs, strict=True):
             if link in cause:
@@ -156,4 +172,4 @@ def _is_cut_off(log: Path) -> bool:
         return False
     with log.open("rb") as file:
         line = file.readline(4096)
-    return b'{"time":'.startswith(line[:8]) and not line.rstrip().endswith(b"}")
+    return b'{"time":'.startswith(line[:8]) and b"}" not in line

@@ -87,7 +87,9 @@ class Remedies:
             return "prefer ECDHE suites, or use a larger DH group"
         if value := self._alternative(kind, parameter):
             return f"enable {value}" if parameter == "version" else f"prefer {value}"
-        return f"choose a {LABELS[parameter].lower()} that `tlsgate policy show` lists as allowed"
+        if check == "version" and not kind.tls13:
+            return "enable a version that the policy allows, as a rule TLS 1.3"
+        return f"prefer a {LABELS[parameter].lower()} that the policy allows"
 
     def _alternative(self, kind: Kind, parameter: str) -> str | None:
         def fit(other: Kind) -> tuple[bool, bool]:

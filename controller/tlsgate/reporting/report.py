@@ -8,7 +8,7 @@ from datetime import datetime, tzinfo
 from tlsgate.policy.loading import load
 from tlsgate.reporting import parameters, servers
 from tlsgate.reporting.document import Figure, Report, Section, Share, counted, listed
-from tlsgate.reporting.events import Paths, distinct_logs
+from tlsgate.reporting.events import Paths, distinct_logs, plain_errors
 from tlsgate.reporting.guidelines import GUIDELINES, guidelines
 from tlsgate.reporting.selection import Selection
 from tlsgate.reporting.summary import Summary, summarise
@@ -30,6 +30,7 @@ class Options:
     sources: Sequence[str] = ()
 
 
+@plain_errors()
 def build_report(paths: Paths, options: Options) -> Report:
     official, own = [load(name) for name in GUIDELINES], [load(name) for name in options.policies]
     logs = distinct_logs(paths)

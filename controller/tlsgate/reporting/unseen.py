@@ -10,7 +10,7 @@ from tlsgate.reporting.summary import Summary
 _LIMITS = (
     "No log shows certificates or staples in TLS 1.3, encrypted renegotiation, the true name "
     "behind an Encrypted Client Hello, or connections that began before the gate or went around "
-    "it. `tlsgate status` counts the events that a running gate lost and the packets that it "
+    "it. 'tlsgate status' counts the events that a running gate lost and the packets that it "
     "could not inspect."
 )
 
