@@ -108,7 +108,9 @@ def test_plan_agrees_with_judging_every_event_by_itself(tlsgate):
     pick = random.Random(1).choice
     events = [
         event(
-            client_ip=pick([f"10.{pick(range(4))}.{pick(range(3))}.1"] * 3 + ["fd00::1", "fe00::1"]),
+            client_ip=pick(
+                [f"10.{pick(range(4))}.{pick(range(3))}.1"] * 3 + ["fd00::1", "fe00::1"]
+            ),
             server_ip=pick(["192.0.2.1", "192.0.2.7", "192.0.2.200", "2001:db8::1", "2002::1"]),
             server_port=pick([443, 8443, 25]),
             vlan=pick([None, 20, 30, 40]),
@@ -124,7 +126,9 @@ def test_plan_agrees_with_judging_every_event_by_itself(tlsgate):
         "client: [10.1.1.0/24, 'fd00::/8'], port: 25",
     ]
     policy = "extends: nist\nenforce_on: {clients: 10.0.0.0/15, vlans: 30}\nexceptions:\n"
-    record(policy + "".join(f"- {{{e}, reason: r, expires: 2199-01-01}}\n" for e in exceptions), events)
+    record(
+        policy + "".join(f"- {{{e}, reason: r, expires: 2199-01-01}}\n" for e in exceptions), events
+    )
     judge = Judge(load("p.yaml").compile())
     expected = Counter(each["client_ip"] for each in events if judge.judge(each).blocked)
     result = json.loads(tlsgate("plan", "p.yaml", "log", "--format", "json"))

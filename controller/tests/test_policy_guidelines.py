@@ -77,7 +77,12 @@ def test_the_shipped_guidelines_are_what_import_writes(tmp_path):
 
 @needs_guidelines
 def test_a_new_edition_does_not_claim_to_be_the_old(tmp_path, capsys):
-    shutil.copytree(GUIDELINES / "tls-compliance-dataset", tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    shutil.copytree(
+        GUIDELINES / "tls-compliance-dataset",
+        tmp_path,
+        dirs_exist_ok=True,
+        copy_function=shutil.copyfile,
+    )
     path = tmp_path / "supported-groups.md"
     path.write_text(path.read_text().replace("YEAR 2022", "YEAR 2040"))
     assert main(["policy", "import", str(tmp_path), "--profile", "BSI"]) == 0
@@ -136,7 +141,9 @@ def test_export_says_what_it_leaves_out_and_replaces_no_file(tmp_path, capsys):
     assert "leaves out: the need for encrypt-then-MAC" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("data", ["", "01", "01 0003 030303", "01 0004 0303", "05 0000", "010000" * 2])
+@pytest.mark.parametrize(
+    "data", ["", "01", "01 0003 030303", "01 0004 0303", "05 0000", "010000" * 2]
+)
 def test_a_damaged_binary_is_refused(tmp_path, capsys, data):
     (tmp_path / "p.bin").write_bytes(bytes.fromhex(data))
     assert main(["policy", "import", str(tmp_path / "p.bin")]) == 2

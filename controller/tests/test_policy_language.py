@@ -131,7 +131,9 @@ def test_report_all_of_nist_and_block_only_tls_10():
 
 
 def test_what_is_blocked_is_reported_too():
-    policy = compiled("block: {groups: x448, cipher_suites: [{names: cbc, unless: encrypt_then_mac}]}")
+    policy = compiled(
+        "block: {groups: x448, cipher_suites: [{names: cbc, unless: encrypt_then_mac}]}"
+    )
     assert (policy.groups[30], policy.groups[29]) == (BLOCK, ALLOW)
     assert (policy.cipher_suites[0xC013], policy.cipher_suites[0xC02F]) == (NEEDS_ETM, ALLOW)
 
@@ -195,7 +197,10 @@ def test_an_ipv6_address_that_yaml_takes_for_a_number():
         ("versions: [1.2, 1.3]\ncipher_suites: [0xC02F]", "TLS 1.3 is allowed, but none of its"),
         ("versions: [1.2]", "broken cipher suites are allowed"),
         ("extends: baseline\ngroups: [hybrid]", "get round the post-quantum rule"),
-        ("versions: [{names: 1.3, until: 2190-12-31}]", "from 2191-01-01 the policy allows nothing"),
+        (
+            "versions: [{names: 1.3, until: 2190-12-31}]",
+            "from 2191-01-01 the policy allows nothing",
+        ),
         ("exceptions: {port: 1, reason: a, expires: 2099-12-31}", "exception 'a' has expired"),
         ("exceptions: {port: 1, reason: a, expires: 2100-01-05}", "expires within 14 days"),
     ],

@@ -15,7 +15,13 @@ def test_names_are_those_of_events():
 
 
 def test_suites_agree_with_openssl():
-    layouts = {"any": "TLS13", "ECDH": "ECDHE", "DH": "DHE", "ECDHEPSK": "ECDHE_PSK", "DHEPSK": "DHE_PSK"}
+    layouts = {
+        "any": "TLS13",
+        "ECDH": "ECDHE",
+        "DH": "DHE",
+        "ECDHEPSK": "ECDHE_PSK",
+        "DHEPSK": "DHE_PSK",
+    }
     listing = ["openssl", "ciphers", "-V", "ALL:COMPLEMENTOFALL:@SECLEVEL=0"]
     lines = subprocess.check_output(listing, text=True).splitlines()
     assert len(lines) > 100
