@@ -1,0 +1,1 @@
+"""From captures and interfaces to events and datasets, through ebpf-fallback/capture/."""
