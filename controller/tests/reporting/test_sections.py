@@ -136,6 +136,11 @@ def test_a_suggested_suite_fits_the_version_the_key_and_the_policy(blocks, event
     assert dict(case.facts)["Remedy"].endswith("prefer TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256.")
 
 
+def test_a_post_quantum_server_is_not_told_to_step_back(blocks, event):
+    (case,) = blocks("servers", [event(policy="nist"), event(group=HYBRID, policy="nist")])[0].cases
+    assert dict(case.facts)["Remedy"] == "X25519MLKEM768 is post-quantum: consider allowing it."
+
+
 def test_hours_follow_the_zone_and_keep_weekends_apart(blocks, event):
     times = ["01T03:40"] * 3 + ["02T03:40"] * 5 + ["04T03:40", "04T04:20"]
     events = [event(time=f"2027-01-{time}:00Z") for time in times]

@@ -68,15 +68,19 @@ class Remedies:
     def __init__(self, everything: Counter[Kind]) -> None:
         self._passed = [kind for kind, _ in everything.most_common() if kind.verdict == "compliant"]
 
-    def advise(self, kinds: Iterable[Kind]) -> str:
+    def advise(self, kinds: Iterable[Kind], hint: str) -> str:
+        """The hint follows a change to the server, if there is one to make."""
         steps: dict[str, str] = {}
         advice: dict[str, None] = {}
         for kind in kinds:
             for check in kind.failed_checks:
-                if check not in steps:
+                # Nobody should be told to give up a standard post-quantum group.
+                if check == "group" and kind.post_quantum and "Draft" not in kind.value("group"):
+                    advice[f"{kind.value(check)} is post-quantum: consider allowing it."] = None
+                elif check not in steps:
                     steps[check] = self._step(kind, check)
             advice |= {OBSTACLES[why][1]: None for why in kind.obstacles if why in OBSTACLES}
-        change = [f"On the server, {'; '.join(steps.values())}."] if steps else []
+        change = [f"On the server, {'; '.join(steps.values())}.{hint}"] if steps else []
         return " ".join([*change, *advice])
 
     def _step(self, kind: Kind, check: str) -> str:

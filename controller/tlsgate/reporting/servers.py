@@ -34,7 +34,7 @@ def servers(summary: Summary) -> Section:
         facts = [
             ("Violations", f"{violations:,} of {counted(total, 'handshake')}, {blocked:,} blocked"),
             ("Why", causes(seen)),
-            ("Remedy", remedies.advise(seen) + passes.get((server, seen[0].policy), "")),
+            ("Remedy", remedies.advise(seen, passes.get((server, seen[0].policy), ""))),
             ("Clients", listed(clients[server][0][: summary.top], clients[server][1])),
             ("Addresses", listed(endpoints[server][0][:3], endpoints[server][1])),
             *_exceptions(seen),
@@ -81,11 +81,10 @@ def connections(summary: Summary) -> Section:
         when = summary.clock(last)
         if count > 1:
             when += f", the last of {count:,} since {summary.clock(first)}"
-        hint = passes.get((server, kind.policy), "") if kind.failed_checks else ""
         facts = [
             ("When", when),
             ("Why", causes([kind])),
-            ("Remedy", remedies.advise([kind]) + hint),
+            ("Remedy", remedies.advise([kind], passes.get((server, kind.policy), ""))),
             ("Server", f"{address} port {port} ({kind.transport}) chose {_choice(kind)}"),
             ("Gate", kind.gate or ""),
             *_exceptions([kind]),
