@@ -89,6 +89,13 @@ static void read_client_frames(struct tg_udp_visit *visit, struct tg_cursor fram
     }
 }
 
+/* Whether a packet that does not open is at least no outside server's. */
+static bool is_clients(const struct tg_udp_visit *visit, const struct tg_quic_packet *packet)
+{
+    return visit->from_inside || (tg_udp_flow_of(visit, TG_SENT_BY_CLIENT, &packet->source) &&
+                                  !tg_udp_flow_of(visit, TG_SENT_BY_SERVER, &packet->destination));
+}
+
 static enum tg_datagram_fate inspect_client_initial(struct tg_udp_visit *visit,
                                                     const struct tg_quic_packet *packet)
 {
@@ -102,7 +109,7 @@ static enum tg_datagram_fate inspect_client_initial(struct tg_udp_visit *visit,
     } else {
         struct tg_quic_secrets secrets = {.first_id = packet->destination};
         if (!tg_quic_open(visit->datagrams->crypto, &secrets, TG_QUIC_CLIENT, packet, &frames))
-            return visit->from_inside ? TG_DATAGRAM_FORWARD : tg_udp_unreadable(visit);
+            return is_clients(visit, packet) ? TG_DATAGRAM_FORWARD : tg_udp_unreadable(visit);
         enum tg_datagram_fate fate = begin(visit, packet, &secrets);
         if (!visit->flow)
             return fate;
