@@ -22,9 +22,7 @@ pytestmark = pytest.mark.skipif(not CAPTURES, reason="../shared/corpus is not th
 def expected(capture):
     name = f"{capture.parent.name}/{capture.name}"
     with (CORPUS / "expected.csv").open() as file:
-        rows = [
-            row for row in csv.DictReader(file) if row["file"] == name and row["transport"] == "tcp"
-        ]
+        rows = [row for row in csv.DictReader(file) if row["file"] == name]
     for row in rows:
         row["sni"] = row["sni"] or NAMES_THAT_TSHARK_MISSES.get(name, "")
     values = ("version", "cipher_suite", "group", "dh_bits", "sni")
@@ -44,7 +42,5 @@ def as_row(event):
 @pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: path.name)
 def test_audit_agrees_with_tshark(capture, capsys):
     assert main(["audit", str(capture), "--format", "jsonl"]) == 0
-    events = [
-        e for e in map(json.loads, capsys.readouterr().out.splitlines()) if e["transport"] == "tcp"
-    ]
+    events = map(json.loads, capsys.readouterr().out.splitlines())
     assert sorted(map(as_row, events)) == expected(capture)

@@ -49,7 +49,7 @@ static u32 slot_for(struct tg_fragments *fragments, const struct tg_packet *pack
 }
 
 bool tg_fragments_add(struct tg_fragments *fragments, const struct tg_packet *packet,
-                      struct tg_fragment *fragment, struct tg_bytes *bytes)
+                      struct tg_ip_fragment *fragment, struct tg_bytes *bytes)
 {
     u32 start = fragment->offset, end = start + bytes->length;
 

@@ -4,7 +4,7 @@
 
 #define TG_FRAGMENTED_PACKETS 256
 
-struct tg_fragment {
+struct tg_ip_fragment {
     u32 identification, offset;
     bool more;
     u8 protocol;
@@ -19,6 +19,6 @@ struct tg_fragments {
 /* True if `bytes` was the last piece. It and the protocol are then the whole packet's, until
  * another packet is whole. */
 bool tg_fragments_add(struct tg_fragments *fragments, const struct tg_packet *packet,
-                      struct tg_fragment *fragment, struct tg_bytes *bytes);
+                      struct tg_ip_fragment *fragment, struct tg_bytes *bytes);
 
 void tg_fragments_clear(struct tg_fragments *fragments);

@@ -22,7 +22,7 @@ enum tg_layer {
     TG_BAD_HEADER,
 };
 
-struct tg_cursor {
+struct tg_decoding {
     struct tg_bytes rest;
     bool overrun; /* a header went beyond what was captured */
     bool partial; /* inside the first fragment of a packet that is not whole yet */
@@ -30,30 +30,30 @@ struct tg_cursor {
 };
 
 /* Up to four bytes as a big-endian number, or 0 where they were not captured. */
-TG_INLINE u32 tg_peek(const struct tg_cursor *cursor, u32 offset, u32 size)
+TG_INLINE u32 tg_peek(const struct tg_decoding *decoding, u32 offset, u32 size)
 {
     u32 value = 0;
-    if (offset + size <= cursor->rest.captured)
-        memcpy(&value, cursor->rest.at + offset, size);
+    if (offset + size <= decoding->rest.captured)
+        memcpy(&value, decoding->rest.at + offset, size);
     return __builtin_bswap32(value) >> (32 - 8 * size);
 }
 
-TG_INLINE u32 tg_then(struct tg_cursor *cursor, u32 header_size, u32 next_layer)
+TG_INLINE u32 tg_then(struct tg_decoding *decoding, u32 header_size, u32 next_layer)
 {
-    if (header_size > cursor->rest.captured) {
-        cursor->overrun = true;
+    if (header_size > decoding->rest.captured) {
+        decoding->overrun = true;
         return TG_BAD_HEADER;
     }
-    cursor->rest.at += header_size;
-    cursor->rest.captured -= header_size;
-    cursor->rest.length -= header_size;
+    decoding->rest.at += header_size;
+    decoding->rest.captured -= header_size;
+    decoding->rest.length -= header_size;
     return next_layer;
 }
 
 /* links.c */
-u32 tg_pass_capture_header(struct tg_cursor *cursor, u32 link_type);
-u32 tg_pass_link_header(struct tg_cursor *cursor, u32 layer);
+u32 tg_pass_capture_header(struct tg_decoding *decoding, u32 link_type);
+u32 tg_pass_link_header(struct tg_decoding *decoding, u32 layer);
 
 /* tunnels.c */
-u32 tg_pass_gre(struct tg_cursor *cursor);
-u32 tg_pass_udp_tunnel(struct tg_cursor *cursor, u16 port);
+u32 tg_pass_gre(struct tg_decoding *decoding);
+u32 tg_pass_udp_tunnel(struct tg_decoding *decoding, u16 port);

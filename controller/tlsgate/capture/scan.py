@@ -1,10 +1,12 @@
 """Runs captures through the inspector (ebpf-fallback/capture/scan.h)."""
 
 import ctypes
+import signal
 import sys
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from ctypes import POINTER, c_bool, c_long, c_uint64, c_void_p
 
 from tlsgate.capture.progress import Progress
@@ -12,21 +14,23 @@ from tlsgate.capture.sources import Source, open_capture, total_size
 from tlsgate.native.library import function
 from tlsgate.native.policy_image import PolicyImage
 from tlsgate.policy.compiled import CompiledPolicy
+from tlsgate.reporting.document import counted
 
 Sink = Callable[[bytes], object]
 
 # The counters of what could hide a handshake, and what a reader is told of each.
-UNSEEN = {
-    "unknown_link": "packets of an unknown link type, or encrypted Wi-Fi",
-    "unreadable": "packets with damaged headers",
-    "cut_short": "packets cut too short by the snap length",
-    "lone_fragments": "IP packets that lack a fragment",
-    "unanswered": "ClientHellos with no answer in the capture",
-    "refused": "ClientHellos answered by an alert or by another protocol",
-    "stray_hellos": "ServerHellos that answer no ClientHello, taken for data",
-    "unread_datagrams": "QUIC or DTLS datagrams that could not be read",
-    "no_room": "segments or handshakes for which there was no room",
+_UNSEEN = {
+    "unknown_link": ("packet", "of an unknown link type, or on encrypted Wi-Fi"),
+    "unreadable": ("packet", "with damaged headers"),
+    "cut_short": ("packet", "cut too short by the snap length"),
+    "lone_fragments": ("IP packet", "with a fragment missing"),
+    "unanswered": ("ClientHello", "with no answer in the capture"),
+    "refused": ("ClientHello", "answered by an alert or by another protocol"),
+    "stray_hellos": ("ServerHello", "in the midst of other data"),
+    "unread_datagrams": ("QUIC or DTLS datagram", "that could not be read"),
+    "no_room": ("packet", "for which there was no room"),
 }
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 _new = function("tg_scan_new", c_void_p, c_void_p, c_uint64, c_bool, c_bool)
 _free = function("tg_scan_free", None, c_void_p)
@@ -36,62 +40,95 @@ _take = function("tg_scan_take", c_long, c_void_p, c_bool, POINTER(c_void_p))
 
 
 class Counters(ctypes.Structure):
-    _NAMES = ("packets", "handshakes", "violations", "undetermined", *UNSEEN, "earliest", "latest")
+    _NAMES = ("packets", "handshakes", "violations", "undetermined", *_UNSEEN, "earliest", "latest")
     _fields_ = [(name, c_uint64) for name in _NAMES]
 
-    def unseen(self) -> list[tuple[int, str]]:
-        return [(getattr(self, name), what) for name, what in UNSEEN.items() if getattr(self, name)]
+    def unseen(self) -> list[str]:
+        return [
+            f"{counted(count, noun)} {why}"
+            for name, (noun, why) in _UNSEEN.items()
+            if (count := getattr(self, name))
+        ]
 
 
 class Scan:
-    """`events` gets JSON Lines. `tally` gets one line for many, with their number as its gate."""
+    """`events` get JSON Lines. `tallies` get one line for many, with their number as its gate."""
 
     def __init__(
-        self, policy: CompiledPolicy, events: Sink | None = None, tally: Sink | None = None
+        self, policy: CompiledPolicy, events: Sequence[Sink] = (), tallies: Sequence[Sink] = ()
     ) -> None:
         image = PolicyImage(policy)
-        self.pointer: int = _new(image.pointer, time.time_ns(), bool(events), bool(tally))
+        self.pointer: int = _new(image.pointer, time.time_ns(), bool(events), bool(tallies))
         if not self.pointer:
             raise MemoryError
         weakref.finalize(self, _release, self.pointer, image).atexit = False
         self.counters = Counters.from_address(self.pointer)
         self.complaints: list[str] = []
-        self._sinks = (events, tally)
+        self.stopped_by = 0
+        self._sinks = (events, tallies)
 
     def step(self, source: Source) -> bool:
-        """Reads for a moment. False at the source's end."""
-        more: bool = _read(self.pointer, source.pointer)
+        """Reads for a moment. False at the source's end, or after a signal."""
+        more = _read(self.pointer, source.pointer)
         self._hand_on()
-        return more
+        return more and not self.stopped_by
 
-    def finish(self) -> None:
-        _finish(self.pointer)
-        self._hand_on()
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """A signal only ends the reading, so that what was read is not lost."""
+
+        def stop(number: int, frame: object) -> None:
+            if self.stopped_by:
+                raise KeyboardInterrupt
+            self.stopped_by = number
+
+        heeded = [each for each in _STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN]
+        handlers = {number: signal.signal(number, stop) for number in heeded}
+        try:
+            yield
+            _finish(self.pointer)
+            self._hand_on()
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
 
     def read_captures(self, paths: Sequence[str]) -> None:
         """Reads all that can be read, with a complaint for each file that falls short."""
-        with Progress(total_size(paths)) as progress:
+        with self.running(), Progress(total_size(paths)) as progress:
             for path in paths:
-                before = self.counters.packets
-                with open_capture(path) as source:
-                    while self.step(source):
-                        progress.show(source.position, self.counters.handshakes)
-                    progress.done += source.position
-                    if source.failure:
-                        self.complaints.append(_complaint(source, self.counters.packets - before))
+                if not self.stopped_by:
+                    self._read_capture(path, progress)
 
-    def complain(self) -> None:
+    def tell_unseen(self) -> None:
+        for line in self.counters.unseen():
+            print(f"tlsgate: not judged: {line}", file=sys.stderr)
+
+    def conclude(self) -> int:
+        """Prints the complaints, and returns an exit status."""
         sys.stdout.flush()
         for complaint in self.complaints:
             print(f"tlsgate: {complaint}", file=sys.stderr)
+        return 128 + self.stopped_by if self.stopped_by else 2 if self.complaints else 0
+
+    def _read_capture(self, path: str, progress: Progress) -> None:
+        before = self.counters.packets
+        with open_capture(path) as source:
+            while self.step(source):
+                progress.show(source.position, self.counters.handshakes)
+            progress.done += source.position
+            packets = self.counters.packets - before
+            if self.stopped_by:
+                self.complaints.append(f"{source.name}: stopped after packet {packets:,}")
+            elif source.failure:
+                self.complaints.append(_complaint(source, packets))
 
     def _hand_on(self) -> None:
         text = c_void_p()
-        for is_tally, sink in enumerate(self._sinks):
+        for is_tally, sinks in enumerate(self._sinks):
             length = _take(self.pointer, is_tally, text)
             if length < 0:
                 raise MemoryError
-            if sink and length:
+            for sink in sinks if length else ():
                 sink(ctypes.string_at(text, length))
 
 

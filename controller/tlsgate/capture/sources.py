@@ -55,6 +55,8 @@ def total_size(paths: Sequence[str]) -> int | None:
         status = os.fstat(0) if path == STANDARD_INPUT else Path(path).stat()
         if stat.S_ISDIR(status.st_mode):
             raise TlsgateError(f"{safe(path)}: is a directory; name the captures in it")
+        if path != STANDARD_INPUT and not os.access(path, os.R_OK):
+            raise TlsgateError(f"{safe(path)}: Permission denied")
         sizes.append(status.st_size if stat.S_ISREG(status.st_mode) else None)
     return None if None in sizes else sum(filter(None, sizes))
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from tlsgate.capture.scan import Counters
+from tlsgate.reporting.document import counted
 from tlsgate.terminal import safe, table
 
 _MOST_ROWS_KEPT = 100_000
@@ -33,10 +34,6 @@ def _group(event: dict[str, Any]) -> str | None:
     return event["group"] or (f"{event['dh_bits']}-bit DH" if event["dh_bits"] else None)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _moment(nanoseconds: int) -> str:
     return f"{datetime.fromtimestamp(nanoseconds // 10**9, UTC):%Y-%m-%d %H:%M:%S}"
 
@@ -62,24 +59,22 @@ class Summary:
             self._versions[event["version"] or "not seen"] += count
             self._groups[_group(event) or "none"] += count
 
-    def render(self, policy: str, counters: Counters, top: int) -> str:
+    def render(self, policy: str, counters: Counters, top: int | None) -> str:
         parts = [self._overview(safe(policy), counters)]
         parts += [self._section(verdict, top) for verdict, rows in self._rows.items() if rows]
         if unseen := counters.unseen():
-            width = len(f"{max(unseen)[0]:,}")
-            lines = [f"{count:{width},}  {what}" for count, what in unseen]
-            parts.append("\n".join(["Not judged", *lines]))
+            parts.append("\n  ".join(["Not judged", *unseen]))
         return "\n\n".join(parts)
 
     def _overview(self, policy: str, counters: Counters) -> str:
         total = counters.handshakes
-        headline = f"{_counted(total, 'handshake')} in {_counted(counters.packets, 'packet')}"
+        headline = f"{counted(total, 'handshake')} in {counted(counters.packets, 'packet')}"
         if counters.packets:
             headline += f", {_moment(counters.earliest)} to {_moment(counters.latest)} UTC"
         if not total:
             return headline
         compliant = total - counters.violations - counters.undetermined
-        violations = _counted(counters.violations, "violation")
+        violations = counted(counters.violations, "violation")
         return (
             f"{headline}\n"
             f"Policy {policy}: {compliant:,} compliant, {violations}, "
@@ -88,17 +83,17 @@ class Summary:
             f"Groups: {_commonest(self._groups)}"
         )
 
-    def _section(self, verdict: str, top: int) -> str:
+    def _section(self, verdict: str, top: int | None) -> str:
         rows = self._rows[verdict]
         ranked = sorted(rows, key=lambda row: (-rows[row], str(row)))
-        shown = ranked[:top] if top else ranked
+        shown = ranked[:top]
         columns = 5 if verdict == "compliant" else 6
         headers = ["Count", "Server", "Version", "Cipher suite", "Group", "Why"][:columns]
         body = [[f"{rows[row]:,}", *row][:columns] for row in shown]
         lines = [_TITLES[verdict], table(headers, body)]
         if rest := ranked[len(shown) :]:
-            handshakes = _counted(sum(rows[row] for row in rest), "more handshake")
-            lines.append(f"... and {handshakes}; --top 0 lists all")
+            handshakes = counted(sum(rows[row] for row in rest), "more handshake")
+            lines.append(f"... and {handshakes}; --top all lists them")
         return "\n".join(lines)
 
 

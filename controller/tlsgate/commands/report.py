@@ -16,7 +16,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--since", metavar="TIME", help="like 2027-01-02, 2027-01-02T08:30, 08:30, 2h or 7d")
     add("--until", metavar="TIME", help="up to this time, and without it")
     add("--timezone", metavar="ZONE", help="like Europe/Rome or UTC (default: this machine's)")
-    add("--top", type=_length, default=10, metavar="N", help="length of lists, or all (default 10)")
+    add(
+        "--top",
+        type=list_length,
+        default=10,
+        metavar="N",
+        help="length of lists, or all (default 10)",
+    )
     for flag, metavar, meaning in (
         ("--client", "ADDRESS", "only this client address or prefix"),
         ("--server", "SERVER", "only this address, prefix, or name with its subdomains"),
@@ -40,7 +46,7 @@ examples:
   tlsgate report events.jsonl --section guidelines --policy ours.yaml"""
 
 
-def _length(text: str) -> int | None:
+def list_length(text: str) -> int | None:
     if text != "all" and not (text.isdecimal() and 0 < int(text) < 2**63):
         raise argparse.ArgumentTypeError(f"{text!r} is neither a positive number nor 'all'")
     return None if text == "all" else int(text)

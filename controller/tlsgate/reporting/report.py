@@ -28,6 +28,8 @@ class Options:
     sections: Sequence[str] = ()
     # What to call the input, when the logs are only a step on the way from it.
     sources: Sequence[str] = ()
+    # What the reader should know of that input.
+    notices: Sequence[str] = ()
 
 
 @plain_errors()
@@ -49,10 +51,11 @@ def build_report(paths: Paths, options: Options) -> Report:
     if not options.sections and (options.selection.clients or options.selection.servers):
         names.sort(key=lambda name: name != "connections")
     scope = _scope(summary, options.sources or [log.name for log in logs], options.selection)
+    notices = [*options.notices, *_notices(summary)]
     if not summary.selected:
-        return Report(scope, _notices(summary), [], [])
+        return Report(scope, notices, [], [])
     sections = [builders[name](summary) for name in names]
-    return Report(scope, _notices(summary), _figures(summary), sections)
+    return Report(scope, notices, _figures(summary), sections)
 
 
 def _period(summary: Summary, rows: str) -> str:
