@@ -39,8 +39,8 @@ static enum tg_datagram_fate refuse(struct tg_udp_visit *visit, struct tg_quic_p
     end = tg_put_number(end, 0x4000 | CRYPTO_ERROR | TG_HANDSHAKE_FAILURE, 2);
     end = tg_put_number(end, TG_FRAME_CRYPTO << 8 | strlen(REASON), 2);
     end = mempcpy(end, REASON, strlen(REASON));
-    visit->refusal->length =
-        tg_quic_seal(visit->datagrams->crypto, &quic->secrets, &packet, frame, end - frame, out);
+    visit->refusal->length = tg_quic_seal(visit->datagrams->crypto, &quic->secrets, TG_QUIC_SERVER,
+                                          &packet, frame, end - frame, out);
     return visit->refusal->length ? TG_DATAGRAM_REFUSE : TG_DATAGRAM_DROP;
 }
 

@@ -153,11 +153,11 @@ bool tg_quic_open(struct tg_quic_crypto *crypto, struct tg_quic_secrets *secrets
 }
 
 u32 tg_quic_seal(struct tg_quic_crypto *crypto, struct tg_quic_secrets *secrets,
-                 const struct tg_quic_packet *like, const u8 *frames, u32 length, u8 *out)
+                 enum tg_quic_side side, const struct tg_quic_packet *like, const u8 *frames,
+                 u32 length, u8 *out)
 {
-    const struct tg_quic_keys *keys =
-        keys_for(crypto->hmac, secrets, TG_QUIC_SERVER, like->version);
-    u64 number = secrets->next_number[TG_QUIC_SERVER];
+    const struct tg_quic_keys *keys = keys_for(crypto->hmac, secrets, side, like->version);
+    u64 number = secrets->next_number[side];
     u8 type = tg_quic_dialect_of(like->version)->like_v2 << 4, mask[SAMPLE];
 
     u8 *at = tg_quic_put_header(out, TG_QUIC_LONG_HEADER | type | (LONGEST_NUMBER - 1),

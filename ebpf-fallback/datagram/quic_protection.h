@@ -25,7 +25,8 @@ bool tg_quic_open(struct tg_quic_crypto *crypto, struct tg_quic_secrets *secrets
                   enum tg_quic_side side, const struct tg_quic_packet *packet,
                   struct tg_cursor *frames);
 
-/* Writes the server's next Initial, with the version and ids of `like`. Returns its length, or 0.
+/* Writes that side's next Initial, with the version and ids of `like`. Returns its length, or 0.
  */
 u32 tg_quic_seal(struct tg_quic_crypto *crypto, struct tg_quic_secrets *secrets,
-                 const struct tg_quic_packet *like, const u8 *frames, u32 length, u8 *out);
+                 enum tg_quic_side side, const struct tg_quic_packet *like, const u8 *frames,
+                 u32 length, u8 *out);
