@@ -88,8 +88,8 @@ struct tg_event {
     struct tg_findings findings;
     struct tg_judgement judgement;
     u8 engine, blocked, generation;
-    u8 name_length;           /* 0 until the whole name is there */
-    u8 name[TG_MAX_NAME + 9]; /* written eight bytes at a time */
+    u8 name_length;                       /* 0 until the whole name is there */
+    _Alignas(8) u8 name[TG_MAX_NAME + 9]; /* written eight bytes at a time */
 };
 
 #define TG_EVENT_HEADER __builtin_offsetof(struct tg_event, name)
