@@ -211,17 +211,24 @@ char *tg_event_json(char *out, const struct tg_event *event, const struct tg_pol
     return PUT("}\n");
 }
 
-bool tg_lines_add(struct tg_lines *lines, const struct tg_event *event,
-                  const struct tg_policy *policy, const char *gate)
+bool tg_lines_reserve(struct tg_lines *lines, size_t size)
 {
-    if (lines->capacity - lines->length < TG_LONGEST_EVENT) {
-        size_t capacity = 2 * lines->capacity + TG_LONGEST_EVENT;
-        char *text = realloc(lines->text, capacity);
-        if (!text)
-            return false;
+    if (lines->capacity - lines->length >= size)
+        return true;
+    size_t capacity = 2 * lines->capacity + size;
+    char *text = realloc(lines->text, capacity);
+    if (text) {
         lines->text = text;
         lines->capacity = capacity;
     }
+    return text;
+}
+
+bool tg_lines_add(struct tg_lines *lines, const struct tg_event *event,
+                  const struct tg_policy *policy, const char *gate)
+{
+    if (!tg_lines_reserve(lines, TG_LONGEST_EVENT))
+        return false;
     lines->length = tg_event_json(lines->text + lines->length, event, policy, gate) - lines->text;
     return true;
 }

@@ -17,6 +17,7 @@ struct tg_lines {
     size_t length, capacity;
 };
 
-/* False if there is no memory for it. */
+/* These are false if there is no memory for it. */
+bool tg_lines_reserve(struct tg_lines *lines, size_t size);
 bool tg_lines_add(struct tg_lines *lines, const struct tg_event *event,
                   const struct tg_policy *policy, const char *gate);

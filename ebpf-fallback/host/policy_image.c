@@ -43,6 +43,7 @@ TG_EXPORT bool tg_policy_set_rules(struct tg_policy *policy, const void *rules, 
         return false;
     memcpy(policy->rules, rules, rules_size);
     memcpy(policy->text, text, text_size);
+    policy->text_size = text_size;
     policy->rule_count = rules_size / sizeof(struct tg_rule);
     policy->server_rules = server_rules;
     return true;

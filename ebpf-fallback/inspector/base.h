@@ -3,11 +3,23 @@
 #pragma once
 #include <stdbool.h>
 
+#ifdef __bpf__
+/* Told of no alignment, the BPF compiler would load a byte at a time. */
+#define TG_LOOSE __attribute__((may_alias))
+#else
+#define TG_LOOSE __attribute__((may_alias, aligned(1)))
+#endif
+
 typedef unsigned char u8;
 typedef unsigned short u16;
 typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef int s32;
+
+/* For packet bytes, which have no alignment and no type. */
+typedef u16 tg_loose_u16 TG_LOOSE;
+typedef u32 tg_loose_u32 TG_LOOSE;
+typedef u64 tg_loose_u64 TG_LOOSE;
 
 #define TG_INLINE static inline __attribute__((always_inline, unused))
 #define TG_LIKELY(condition) __builtin_expect(!!(condition), 1)

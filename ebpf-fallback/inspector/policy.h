@@ -46,7 +46,7 @@ struct tg_rule {
 
 struct tg_policy {
     u32 report_dh_below, block_dh_below;
-    u32 handshakes_per_second;
+    u32 handshakes_per_second, text_size;
     u16 server_rules; /* the first so many are filed under the server, the rest under the client */
     u16 rule_count;
     u8 explicit_curves, blocks_undetermined, judges_groups, scoped;

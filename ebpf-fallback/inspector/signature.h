@@ -34,7 +34,7 @@ TG_INLINE bool tg_starts_ssl2_client_hello(u64 head, u32 tail)
     u32 session = (head & 0xff) << 8 | tail >> 16, challenge = tail & 0xffff;
     u16 version = head >> 24;
 
-    return head >> 63 && (head >> 40 & 0xff) == TG_CLIENT_HELLO &&
+    return head >> 60 == 8 && (head >> 40 & 0xff) == TG_CLIENT_HELLO &&
            (version == TG_SSL2 || (version >= TG_SSL3 && version <= TG_TLS12)) && suites % 3 == 0 &&
            (session == 0 || session == 16) && challenge >= 16 && challenge <= 32 &&
            length == 9 + suites + session + challenge;

@@ -1,0 +1,111 @@
+/* What the gate does with a segment from the inside. */
+#pragma once
+#include "gate/refusal.h"
+
+/* A SYN from further before the hello than this opens another connection. */
+#define TG_LONGEST_PREAMBLE (1 << 20)
+
+/* Counts in windows of 2^30 ns, as a switch can. */
+TG_FUNCTION int tg_exceeds_rate(tg_context *context, const struct tg_packet *packet, u32 limit,
+                                u64 seed)
+{
+    TG_NOT_NULL(packet);
+    const union tg_address *client = &packet->connection.client;
+    u64 hash = tg_mix(tg_mix(tg_mix(seed, client->halves[0]), client->halves[1]), 0);
+    u64 *tally = tg_rate(context, hash % TG_RATE_SLOTS), window = tg_now() >> 30 << 32;
+
+    TG_NOT_NULL(tally);
+    if (*tally < window)
+        *tally = window;
+    return (u32)__sync_fetch_and_add(tally, 1) >= limit;
+}
+
+TG_INLINE bool tg_repeats_hello(const struct tg_flow *flow, const struct tg_packet *packet)
+{
+    if (packet->tcp_flags & TG_SYN || !flow->start_known)
+        return packet->payload.sequence == flow->hello_sequence;
+    return tg_expects_hello_at(flow, packet->acknowledged);
+}
+
+/* Returns the flow's index, or TG_NO_FLOW with the segment's fate in `fate`. */
+TG_INLINE u32 tg_admit_hello(tg_context *context, struct tg_packet *packet, u32 index,
+                             enum tg_hello_kind hello, int *fate)
+{
+    const struct tg_settings *settings = tg_settings(context);
+    const struct tg_policy *policy = tg_policy(context, packet->generation);
+    struct tg_flow *flow = tg_flow(context, index);
+    bool in_syn = packet->tcp_flags & TG_SYN, switch_watches = packet->flags & TG_MARKED;
+
+    if (!settings || !policy)
+        return TG_NO_FLOW;
+    packet->mark = in_syn ? packet->payload.sequence - 1 : packet->acknowledged;
+    packet->flags = (packet->flags & ~TG_OPENING) | (in_syn ? TG_OPENING : 0);
+    if (!switch_watches)
+        packet->order = TG_ORDER_CLAIM;
+    if (flow && tg_repeats_hello(flow, packet)) {
+        flow->switch_mark = packet->mark;
+        if (!flow->start_known && !in_syn)
+            tg_answer_starts_at(flow, packet->acknowledged);
+        return index;
+    }
+
+    bool enforcing = tg_enforces_on(settings, policy, &packet->connection);
+    if (policy->handshakes_per_second && !packet->punted &&
+        tg_exceeds_rate(context, packet, policy->handshakes_per_second, settings->seed) &&
+        (*fate = tg_turn_away(context, TG_RATE_LIMITED, enforcing)) == TG_DROP)
+        return TG_NO_FLOW;
+    index = tg_open_flow(context, packet, index, enforcing);
+    if (!(flow = tg_flow(context, index))) {
+        /* Behind a switch the mark is the switch's, and only the server name is lost. */
+        if (!packet->punted)
+            *fate = tg_turn_away(context, TG_NO_ROOM, enforcing);
+        return TG_NO_FLOW;
+    }
+    flow->spare = packet->punted;
+    if (hello == TG_SSL2_HELLO)
+        tg_ignore_client(&flow->handshake);
+    return index;
+}
+
+TG_INLINE void tg_follow_client(tg_context *context, struct tg_flow *flow,
+                                const struct tg_packet *packet)
+{
+    u32 end = packet->payload.sequence + packet->payload.length;
+
+    if (tg_past(end, flow->client_next) > 0)
+        flow->client_next = end;
+    if (packet->payload.length &&
+        tg_read_client(context, &flow->handshake, &packet->payload) == TG_NOT_TLS &&
+        !tg_has_begun(flow))
+        tg_leave_pending(flow, TG_PASSED);
+
+    /* The client has bytes that went by out of order, so they will not come again. */
+    if (flow->missed && packet->tcp_flags & TG_ACK &&
+        tg_is_ahead(&flow->handshake.server, packet->acknowledged)) {
+        if (tg_has_begun(flow))
+            tg_abandon(context, flow, packet->generation, TG_GAP);
+        else if (tg_leave_pending(flow, TG_PASSED))
+            tg_count(context, TG_UNINSPECTED);
+    }
+}
+
+TG_FUNCTION int tg_watch_client(tg_context *context, struct tg_flow *flow, struct tg_packet *packet)
+{
+    TG_NOT_NULL(flow && packet);
+
+    if (packet->tcp_flags & TG_SYN && (flow->closed || flow->state == TG_BLOCKED) &&
+        flow->hello_sequence - packet->payload.sequence > TG_LONGEST_PREAMBLE) {
+        if (flow->state == TG_PENDING && tg_has_begun(flow))
+            tg_abandon(context, flow, packet->generation, TG_TRUNCATED);
+        flow->state = TG_PASSED;
+        return TG_FORWARD;
+    }
+    if (packet->tcp_flags & (TG_FIN | TG_RST)) {
+        flow->closed = flow->spare = true;
+        packet->order = TG_ORDER_CLOSE;
+    }
+    if (flow->state == TG_BLOCKED)
+        return tg_refuse_client(context, flow, packet);
+    tg_follow_client(context, flow, packet);
+    return TG_FORWARD;
+}

@@ -1,0 +1,84 @@
+/* Takes a TCP segment to its flow, and keeps the flow's mark, here and on a switch, in step. */
+#pragma once
+#include "gate/from_client.h"
+#include "gate/from_server.h"
+
+/* Whether the segment could make its connection pending. */
+TG_INLINE enum tg_hello_kind tg_opening_hello(tg_context *context,
+                                              const struct tg_settings *settings,
+                                              const struct tg_packet *packet, bool from_inside)
+{
+    if (!from_inside && !settings->one_way)
+        return TG_NOT_A_HELLO;
+    return tg_hello_at(context, packet->payload.offset, packet->payload.length,
+                       from_inside ? TG_CLIENT_HELLO : TG_SERVER_HELLO);
+}
+
+TG_INLINE void tg_follow_state(tg_context *context, const struct tg_flow *flow, u32 index,
+                               struct tg_packet *packet)
+{
+    if (flow->state == TG_PASSED)
+        tg_set_mark(context, index, tg_fingerprint(packet->hash));
+    if (packet->order == TG_ORDER_CLAIM)
+        return;
+    packet->mark = flow->switch_mark;
+    if (flow->state == TG_PASSED)
+        packet->order = TG_ORDER_PASS;
+    else if (flow->state == TG_BLOCKED && !(packet->flags & TG_FROM_INSIDE))
+        packet->order = TG_ORDER_BLOCK;
+}
+
+TG_FUNCTION int tg_gate_client_segment(tg_context *context, struct tg_packet *packet, u32 index,
+                                       u32 hello)
+{
+    TG_NOT_NULL(packet);
+    int fate = TG_FORWARD;
+
+    if (hello)
+        index = tg_admit_hello(context, packet, index, hello, &fate);
+    struct tg_flow *flow = tg_flow(context, index);
+    if (!flow || flow->state == TG_PASSED)
+        return fate;
+    fate = tg_watch_client(context, flow, packet);
+    tg_follow_state(context, flow, index, packet);
+    return fate;
+}
+
+TG_FUNCTION int tg_gate_server_segment(tg_context *context, struct tg_packet *packet, u32 index,
+                                       u32 hello)
+{
+    TG_NOT_NULL(packet);
+    struct tg_flow *flow = tg_flow(context, index);
+    int fate = TG_FORWARD;
+
+    if (packet->flags & TG_MARKED) {
+        flow = tg_flow(context, index = tg_admit_answer(context, packet, index, &fate));
+    } else if (TG_UNLIKELY(!flow || flow->state == TG_PASSED || (hello && flow->closed))) {
+        packet->mark = packet->payload.sequence;
+        /* The switch could not parse it, and must say whether it watches the flow. */
+        if (packet->punted)
+            packet->order = hello ? TG_ORDER_CLAIM : TG_ORDER_LOOK_UP;
+        if (packet->punted || !hello)
+            return TG_FORWARD;
+        flow = tg_flow(context, index = tg_admit_answer(context, packet, index, &fate));
+    }
+    if (!flow)
+        return fate;
+    if (flow->state != TG_PASSED)
+        fate = tg_watch_server(context, flow, packet);
+    tg_follow_state(context, flow, index, packet);
+    return fate;
+}
+
+TG_INLINE enum tg_fate tg_gate_segment(tg_context *context, const struct tg_settings *settings,
+                                       struct tg_packet *packet, bool from_inside)
+{
+    enum tg_hello_kind hello = tg_opening_hello(context, settings, packet, from_inside);
+
+    packet->hash = tg_hash(settings, &packet->connection);
+    if (TG_LIKELY(!packet->punted && !hello && !tg_may_be_watched(context, settings, packet->hash)))
+        return TG_FORWARD;
+    u32 index = tg_find_flow(context, packet, packet->hash & settings->bucket_mask);
+    return from_inside ? tg_gate_client_segment(context, packet, index, hello)
+                       : tg_gate_server_segment(context, packet, index, hello);
+}

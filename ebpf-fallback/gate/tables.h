@@ -1,0 +1,56 @@
+/* The memory of a live gate. With XDP it is BPF maps, which the controller maps into its own. */
+#pragma once
+#include "inspector/handshake.h"
+
+#define TG_GENERATIONS 4
+#define TG_WAYS 8
+#define TG_RATE_SLOTS 65536
+#define TG_LONGEST_LINK_HEADER 24
+#define TG_LONGEST_FRAME 10240
+
+enum tg_side { TG_INSIDE, TG_OUTSIDE };
+
+struct tg_settings {
+    u64 seed;
+    u64 clock_offset; /* from the monotonic clock to the calendar */
+    u64 timeout;
+    u32 bucket_mask;
+    u32 interfaces[2]; /* by tg_side, when there is no switch */
+    u8 generation, enforcing, one_way;
+};
+
+/* tlsgate.native.gate names these, in this order. */
+enum tg_counter {
+    TG_PUNTS,
+    TG_HELD_BACK,
+    TG_REFUSALS,
+    TG_NO_ROOM,
+    TG_RATE_LIMITED,
+    TG_UNINSPECTED,
+    TG_UNREADABLE_DROPPED,
+    TG_UNANSWERED,
+    TG_DATAGRAMS,
+    TG_DATAGRAMS_LOST,
+    TG_EVENTS_LOST,
+    TG_COUNTERS
+};
+
+enum tg_flow_state { TG_PENDING, TG_PASSED, TG_BLOCKED };
+
+struct tg_flow {
+    u32 state;
+    u32 start; /* where the server's answer starts */
+    u32 forwarded; /* the first of the server's bytes that has not gone on */
+    u32 hello_sequence, client_next;
+    u32 switch_mark; /* what the switch's slot holds for this connection */
+    u64 deadline;
+    u16 ports[2]; /* by tg_side */
+    bool enforcing, start_known;
+    bool spare; /* still watched, but its room may be taken */
+    bool closed; /* by the client or by the gate */
+    bool missed; /* a segment went on unread */
+    bool timed_out, alerted, server_reset, link_from_inside;
+    u8 refusals, link_length;
+    u64 link[TG_LONGEST_LINK_HEADER / 8]; /* Ethernet and VLAN headers, for resets at a timeout */
+    struct tg_handshake handshake;
+} __attribute__((aligned(64)));

@@ -1,0 +1,119 @@
+/* Ends the flows whose time is up, and forgets old ones. */
+#include "host/gate.h"
+
+#include "datagram/datagrams.h"
+#include "gate/punt.h"
+#include "gate/rewrite.h"
+#include "gate/verdict.h"
+
+/* A closed flow is watched for so many timeouts more, unless its room is needed. */
+#define LINGER 10
+
+/* Sends an order to the switch, if there is one, and with `flags` a segment to the side `to`. */
+static void send_segment(struct tg_gate *gate, const struct tg_flow *flow, enum tg_side to,
+                         u8 flags, enum tg_order order)
+{
+    const struct tg_connection *ends = &flow->handshake.event.connection;
+    const union tg_address *addresses[] = {&ends->client, &ends->server};
+    const u16 ports[] = {ends->client_port, ends->server_port};
+    const u8 *link = (const u8 *)flow->link;
+    u8 frame[TG_LONGEST_LINK_HEADER + TG_IPV6_HEADER + TG_TCP_HEADER] = {0};
+    tg_context context = {.data = frame, .size = sizeof(frame), .gate = gate};
+    struct tg_packet packet = {
+        .connection = *ends,
+        .network = flow->link_length,
+        .transport = flow->link_length + (ends->ipv6 ? TG_IPV6_HEADER : TG_IPV4_HEADER),
+        .flags = (to == TG_OUTSIDE ? TG_FROM_INSIDE : 0) | (flags ? 0 : TG_COPY),
+        .order = order,
+        .in_port = flow->ports[!to],
+        .out_port = flow->ports[to],
+        .mark = flow->switch_mark,
+    };
+    u8 *ip = frame + packet.network;
+
+    memcpy(frame, link, flow->link_length);
+    if (flow->link_from_inside != (to == TG_OUTSIDE)) {
+        memcpy(frame, link + ETH_ALEN, ETH_ALEN);
+        memcpy(frame + ETH_ALEN, link, ETH_ALEN);
+    }
+    if (ends->ipv6) {
+        memcpy(ip, (u8[]){0x60, 0, 0, 0, 0, 0, TG_IP_TCP, 64}, 8);
+        memcpy(ip + 8, addresses[!to], 16);
+        memcpy(ip + 24, addresses[to], 16);
+    } else {
+        memcpy(ip, (u8[]){0x45, 0, 0, 0, 0, 0, 0x40, 0, 64, TG_IP_TCP}, 10);
+        memcpy(ip + 12, &addresses[!to]->words[3], 4);
+        memcpy(ip + 16, &addresses[to]->words[3], 4);
+    }
+    tg_store16(&context, packet.transport, ports[!to]);
+    tg_store16(&context, packet.transport + 2, ports[to]);
+    packet.payload.offset = packet.transport + TG_TCP_HEADER;
+    tg_rewrite_segment(&context, &packet, to == TG_INSIDE ? flow->forwarded : flow->client_next,
+                       flags, false);
+    tg_gate_send(&context, &packet);
+}
+
+/* Whether a handshake that never came to anything must be stopped. It has no event. */
+static bool blocks_silence(tg_context *context, const struct tg_flow *flow)
+{
+    struct tg_flow trial = *flow;
+    tg_give_up(&trial.handshake, TG_TIMEOUT);
+    return tg_judge_flow(context, &trial, context->gate->settings->generation);
+}
+
+/* A reset has an effect only on an end that still stands where the gate last saw it. */
+static void time_out(tg_context *context, struct tg_flow *flow, u32 index, u8 mark)
+{
+    struct tg_gate *gate = context->gate;
+    bool stops = flow->state == TG_BLOCKED;
+
+    if (flow->state == TG_PENDING && tg_has_begun(flow)) {
+        tg_abandon(context, flow, gate->settings->generation, TG_TIMEOUT);
+        stops = flow->state == TG_BLOCKED;
+        send_segment(gate, flow, TG_INSIDE, 0, stops ? TG_ORDER_BLOCK : TG_ORDER_PASS);
+    } else if (flow->state == TG_PENDING) {
+        tg_count(context, flow->missed ? TG_UNINSPECTED : TG_UNANSWERED);
+        stops = blocks_silence(context, flow);
+    }
+    if (stops && !flow->closed && flow->start_known) {
+        send_segment(gate, flow, TG_INSIDE, TG_RST, TG_NO_ORDER);
+        send_segment(gate, flow, TG_OUTSIDE, TG_RST, TG_NO_ORDER);
+    }
+    flow->closed = flow->spare = flow->timed_out = true;
+    if (flow->state == TG_PASSED)
+        tg_set_mark(context, index, mark & ~TG_WATCHED);
+}
+
+static void sweep_flow(tg_context *context, u32 index, u64 marks, u64 now)
+{
+    struct tg_gate *gate = context->gate;
+    struct tg_flow *flow = &gate->flows[index];
+    u8 mark = marks >> 8 * (index % TG_WAYS);
+
+    if (mark == TG_FREE || mark == TG_RESERVED || now < flow->deadline)
+        return;
+    if (!(mark & TG_WATCHED)) {
+        tg_swap_mark(context, index, marks, TG_FREE);
+    } else if (!flow->timed_out || (flow->state == TG_PENDING && tg_has_begun(flow))) {
+        time_out(context, flow, index, mark);
+    } else if (now > flow->deadline + LINGER * gate->settings->timeout) {
+        struct tg_flow forgotten = *flow;
+        if (tg_swap_mark(context, index, marks, TG_FREE))
+            send_segment(gate, &forgotten, TG_INSIDE, 0, TG_ORDER_PASS);
+    }
+}
+
+TG_EXPORT void tg_gate_sweep(struct tg_gate *gate)
+{
+    tg_context context = {.gate = gate};
+    struct tg_settings *settings = gate->settings;
+    u64 now = tg_now();
+
+    settings->clock_offset = tg_read_clock(CLOCK_REALTIME) - now;
+    gate->engine = gate->xdp ? TG_XDP : TG_CONTROLLER;
+    for (u32 index = 0; index < gate->flow_count; index++)
+        sweep_flow(&context, index, tg_read_marks(&context, index / TG_WAYS), now);
+    gate->generation = settings->generation;
+    tg_datagrams_expire(gate->datagrams, tg_policy(&context, gate->generation),
+                        now + settings->clock_offset, TG_TIMEOUT);
+}

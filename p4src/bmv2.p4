@@ -1,0 +1,80 @@
+// tlsgate for BMv2's simple_switch_grpc.
+#include <core.p4>
+#include <v1model.p4>
+
+#include "sizes.p4"
+#include "bmv2_externs.p4"
+#include "headers.p4"
+#include "gate.p4"
+#include "deparser.p4"
+
+#define EGRESS_CLONE 2
+
+parser GateParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
+              inout standard_metadata_t standard) {
+    state start {
+        transition ethernet;
+    }
+
+    state server_hello_or_not {
+        transition select(meta.findings.outcome) {
+            FIRST_PASS: server_hello;
+            default: accept;
+        }
+    }
+
+#include "frame_states.p4"
+#include "server_hello_states.p4"
+}
+
+control GateIngress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
+    Gate() gate;
+
+    apply {
+        // A resubmitted packet has lost its port.
+        if (meta.findings.outcome != FIRST_PASS) {
+            standard.ingress_port = (bit<9>)meta.punt.in_port;
+        }
+        gate.apply(hdr, meta, standard.ingress_port, standard.ingress_global_timestamp[37:20]);
+
+        standard.egress_spec = meta.egress_port;
+        if (meta.route != FORWARD) {
+            if (meta.route == DROP) {
+                mark_to_drop(standard);
+            } else if (meta.route == RESUBMIT) {
+                resubmit_preserving_field_list(KEPT_FIELDS);
+            } else if (meta.route & AND_DIGEST != 0) {
+                digest<decision_t>(1, DECISION);
+            }
+        }
+    }
+}
+
+// A copy is made here because one made in the ingress would be parsed anew, as a first pass.
+control GateEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
+    apply {
+        if (meta.route != FORWARD) {
+            if (standard.instance_type == EGRESS_CLONE || meta.route & DIVERT != 0) {
+                hdr.punt_ethernet = {PUNT_ADDRESSES, PUNT_ETHER_TYPE};
+                hdr.punt = SHIM;
+            } else if (meta.route & AND_COPY != 0) {
+                clone_preserving_field_list(CloneType.E2E, COPY_SESSION, KEPT_FIELDS);
+            }
+        }
+    }
+}
+
+control GateDeparser(packet_out packet, in headers_t hdr) {
+    EmitFrame() emit_frame;
+
+    apply {
+        packet.emit(hdr.punt_ethernet);
+        emit_frame.apply(packet, hdr);
+    }
+}
+
+control NoChecksum(inout headers_t hdr, inout metadata_t meta) {
+    apply {}
+}
+
+V1Switch(GateParser(), NoChecksum(), GateIngress(), GateEgress(), NoChecksum(), GateDeparser()) main;

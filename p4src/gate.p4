@@ -1,0 +1,227 @@
+// The pipeline's ingress, from a parsed frame to its route. The top file carries the route out.
+#pragma once
+
+#include "slots.p4"
+#include "rate_limit.p4"
+#include "verdict.p4"
+#include "routing.p4"
+
+#define ENDS                                                                    \
+    {meta.connection.client, meta.connection.server, meta.connection.client_port, \
+     meta.connection.server_port}
+
+// `tick` counts seconds, roughly.
+control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port, in bit<18> tick) {
+    Slots() slots;
+    RateLimit() limiter;
+    Verdict() verdict;
+    Routing() routing;
+    HASHES
+
+    mode_t mode = {0, 0, 0, 0, 0, 0};
+    situation_t it = {NOWHERE, 0, 0, NO_ORDER, 0, READ, 0, 0, PASSED};
+    rulings_t rulings = {0, 0, 0, 0, 0, 0, 0, 0, 0};
+    bit<32> now;
+    bit<32> mark;
+    bit<8> new_state;
+    bit<32> fingerprint;
+    slot_t slot;
+    bit<16> payload_length;
+
+    action set_ports(bit<16> port, bit<16> peer) {
+        meta.punt.in_port = port;
+        meta.punt.out_port = peer;
+        meta.egress_port = (bit<9>)peer;
+    }
+    @name(".inside") action inside(bit<16> port, bit<16> peer) {
+        address_t address = meta.connection.client;
+        bit<16> number = meta.connection.client_port;
+        meta.connection.client = meta.connection.server;
+        meta.connection.server = address;
+        meta.connection.client_port = meta.connection.server_port;
+        meta.connection.server_port = number;
+        it.side = INSIDE;
+        set_ports(port, peer);
+    }
+    @name(".outside") action outside(bit<16> port, bit<16> peer) {
+        it.side = OUTSIDE;
+        set_ports(port, peer);
+    }
+    // The fallback link or the CPU port. Only these are believed when they send a shim.
+    @name(".inspector") action inspector() {
+        it.side = INSPECTOR;
+        it.order = hdr.answer.order;
+        it.answer_flags = hdr.answer.flags;
+        set_ports(hdr.answer.in_port, hdr.answer.out_port);
+    }
+    @name(".ports") table ports {
+        key = { ingress_port : exact @name("port"); }
+        actions = { inside; outside; inspector; @defaultonly NoAction; }
+        const default_action = NoAction;
+        size = PORTS;
+    }
+
+    // Changing this one entry swaps the policy. With `scoped`, the scopes say where to enforce.
+    @name(".set_mode")
+    action set_mode(generation_t generation, bit<1> enforcing, bit<1> scoped, bit<1> one_way,
+                    bit<32> rate_limit, bit<9> punt_port) {
+        mode = {generation, enforcing, scoped, one_way, rate_limit, punt_port};
+    }
+    @name(".policy_selector") table policy_selector {
+        actions = { set_mode; }
+        default_action = set_mode(0, 0, 0, 0, 0, 0);
+        size = 1;
+    }
+
+    @name(".enforce") action enforce() { it.may_drop = 1; }
+    @name(".scopes") table scopes {
+        key = {
+            mode.generation : exact @name("generation");
+            meta.connection.client : ternary @name("client");
+            meta.connection.tagged : ternary @name("tagged");
+            meta.connection.vlan : ternary @name("vlan");
+        }
+        actions = { enforce; @defaultonly NoAction; }
+        const default_action = NoAction;
+        size = SCOPE_ENTRIES;
+    }
+
+    action plan(bit<8> operation, bit<32> its_mark, bit<8> state) {
+        it.operation = operation;
+        mark = its_mark;
+        new_state = state;
+    }
+    action by_answer(bit<8> operation, bit<8> state) { plan(operation, hdr.answer.mark, state); }
+    action by_sequence(bit<8> operation, bit<8> state) { plan(operation, hdr.tcp.sequence, state); }
+    action by_acknowledged() { plan(CLAIM, hdr.tcp.acknowledged, PENDING); }
+
+    // What the frame does to its slot.
+    @hidden table operations {
+        key = {
+            it.side : ternary;
+            meta.kind : ternary;
+            it.tcp_flags : ternary;
+            meta.findings.outcome : ternary;
+            mode.one_way : ternary;
+            it.order : ternary;
+            it.answer_flags : ternary;
+        }
+        actions = { by_answer; by_sequence; by_acknowledged; }
+        const default_action = by_sequence(READ, PASSED);
+        const entries = {
+            (INSIDE, CLIENT_HELLO, WITH(TCP_SYN), _, _, _, _) : by_sequence(CLAIM, PENDING_IN_SYN);
+            (INSIDE, CLIENT_HELLO, _, _, _, _, _) : by_acknowledged();
+            (INSIDE, _, WITH(TCP_FIN), _, _, _, _) : by_sequence(VACATE, PASSED);
+            (INSIDE, _, WITH(TCP_RST), _, _, _, _) : by_sequence(VACATE, PASSED);
+            (OUTSIDE, SERVER_HELLO, WITHOUT(TCP_SYN), _, 1, _, _) : by_sequence(CLAIM, PENDING);
+            (OUTSIDE, _, _, LET_THROUGH, _, _, _) : by_sequence(SETTLE | VACATE, PASSED);
+            (INSPECTOR, _, _, _, _, ORDER_CLAIM, WITH(OPENING)) : by_answer(CLAIM, PENDING_IN_SYN);
+            (INSPECTOR, _, _, _, _, ORDER_CLAIM, _) : by_answer(CLAIM, PENDING);
+            (INSPECTOR, _, _, _, _, ORDER_PASS, _) : by_answer(SETTLE | VACATE, PASSED);
+            (INSPECTOR, _, _, _, _, ORDER_BLOCK, _) : by_answer(SETTLE, BLOCKED);
+            (INSPECTOR, _, _, _, _, ORDER_CLOSE, _) : by_answer(VACATE, PASSED);
+        }
+    }
+
+    action conclude(bit<3> outcome) {
+        meta.findings.outcome = outcome;
+        meta.findings.generation = mode.generation;
+        meta.route = RESUBMIT;
+    }
+
+    // What the first pass makes of a ServerHello that starts where the answer does.
+    @hidden table outcomes {
+        key = {
+            it.may_drop : ternary;
+            rulings.tls13_shape : ternary;
+            rulings.version_known : ternary;
+            rulings.tls13_suite : ternary;
+            rulings.group_known : ternary;
+            rulings.version_blocked : ternary;
+            rulings.suite_blocked : ternary;
+            rulings.group_blocked : ternary;
+            rulings.waived : ternary;
+            rulings.whole : ternary;
+            it.state : ternary;
+            it.tcp_flags : ternary;
+        }
+        actions = { conclude; }
+        const default_action = conclude(UNDECIDED);
+#define WHEN(may_drop, tls13, version, suite, group, waived) \
+    (may_drop, tls13, tls13, tls13, tls13, version, suite, group, waived, 1, PENDING, \
+     WITHOUT(TCP_SYN | TCP_URG))
+        const entries = {
+            WHEN(0, 1, _, _, _, _) : conclude(LET_THROUGH);
+            WHEN(1, 1, 0, 0, 0, _) : conclude(LET_THROUGH);
+            WHEN(1, 1, _, _, _, 1) : conclude(LET_THROUGH);
+            WHEN(1, 1, _, _, _, 0) : conclude(WITHHOLD);
+            WHEN(1, _, 1, _, _, 0) : conclude(WITHHOLD);
+            WHEN(1, _, _, 1, _, 0) : conclude(WITHHOLD);
+        }
+    }
+
+    apply {
+        ports.apply();
+        policy_selector.apply();
+        // The top bit keeps a vacated slot's 0 long past, even just after the switch starts.
+        now = 14w1 ++ tick;
+        bit<16> past_ip = meta.ip_length;
+        bit<16> tcp_length = 0;
+        if (hdr.tcp.isValid()) {
+            it.tcp_flags = hdr.tcp.flags;
+            tcp_length[5:2] = hdr.tcp.words;
+        }
+        if (hdr.ipv4.isValid()) {
+            past_ip = meta.ip_length |-| 20;
+        }
+        payload_length = past_ip |-| tcp_length;
+
+        HASH(fingerprint_hash, crc32, fingerprint, ENDS);
+        HASH(slot_hash, crc16, slot, ENDS);
+        if (it.side == INSPECTOR) {
+            it.may_drop = ~hdr.answer.flags[1:1];
+        } else if (mode.scoped == 1) {
+            scopes.apply();
+        } else {
+            it.may_drop = mode.enforcing;
+        }
+        if (meta.kind == SERVER_HELLO) {
+            verdict.apply(meta.hello, meta.connection, mode.generation, payload_length,
+                          meta.findings, rulings);
+        }
+        operations.apply();
+
+        if (it.operation == CLAIM && it.side != OUTSIDE && mode.rate_limit != 0) {
+            bit<16> bucket;
+            HASH(client_hash, crc16, bucket, {meta.connection.client});
+            limiter.apply(bucket, now, mode.rate_limit, it.exceeded);
+        }
+        if ((hdr.tcp.isValid() || it.order != NO_ORDER) && (it.exceeded == 0 || it.may_drop == 0)) {
+            slots.apply(slot, fingerprint, now, it.operation, mark, mark ^ fingerprint, new_state,
+                        it.owns, it.state, meta.punt.mark);
+        }
+
+        if (it.side == NOWHERE || (it.side == INSPECTOR && !hdr.flow.isValid())) {
+            meta.route = DROP;
+        } else if (meta.kind != SERVER_HELLO) {
+            routing.apply(it, meta.kind, meta.findings.outcome, meta.connection.server_port,
+                          payload_length, meta.route, meta.punt.flags);
+        } else if (it.operation == CLAIM && it.owns == 0) {
+            conclude(FOUND_NO_ROOM);
+        } else if (it.side == OUTSIDE && meta.punt.mark == hdr.tcp.sequence) {
+            outcomes.apply();
+        } else {
+            conclude(UNDECIDED);
+        }
+
+        meta.punt.generation = (bit<8>)mode.generation;
+        if (meta.route & DIVERT != 0) {
+            meta.egress_port = mode.punt_port;
+        }
+        if (it.side == INSPECTOR) {
+            hdr.ethernet.setInvalid();
+            hdr.answer.setInvalid();
+            hdr.flow.setInvalid();
+        }
+    }
+}

@@ -1,0 +1,161 @@
+// tlsgate for Tofino 1 and 2.
+#include <core.p4>
+#if __TARGET_TOFINO__ == 2
+#include <t2na.p4>
+#else
+#include <tna.p4>
+#endif
+
+#include "sizes.p4"
+#include "tna_externs.p4"
+#include "headers.p4"
+#include "gate.p4"
+#include "deparser.p4"
+
+#define CHOSEN 1
+
+header findings_h {
+    bit<16> version;
+    bit<16> suite;
+    bit<16> group;
+    bit<3> outcome;
+    bit<1> resumed;
+    generation_t generation;
+    @padding bit<2> unused;
+}
+
+#define FINDINGS(from, ...) \
+    {from.version, from.suite, from.group, from.outcome, from.resumed, from.generation, ##__VA_ARGS__}
+
+struct ingress_t {
+    metadata_t shared;
+    MirrorId_t session;
+}
+
+#define meta ingress.shared
+
+parser GateIngressParser(packet_in packet, out headers_t hdr, out ingress_t ingress,
+                     out ingress_intrinsic_metadata_t intrinsic) {
+    ParserCounter() second_pass;
+
+    state start {
+        packet.extract(intrinsic);
+        transition select(intrinsic.resubmit_flag) {
+            0: port_metadata;
+            1: findings;
+        }
+    }
+
+    state port_metadata {
+        second_pass.set(8w0);
+        packet.advance(PORT_METADATA_SIZE);
+        transition ethernet;
+    }
+
+    state findings {
+        second_pass.set(8w1);
+        findings_h found = packet.lookahead<findings_h>();
+        meta.findings = FINDINGS(found);
+        packet.advance(PORT_METADATA_SIZE);
+        transition ethernet;
+    }
+
+    state server_hello_or_not {
+        transition select(second_pass.is_zero()) {
+            true: server_hello;
+            false: accept;
+        }
+    }
+
+#include "frame_states.p4"
+#include "server_hello_states.p4"
+}
+
+control GateIngress(inout headers_t hdr, inout ingress_t ingress,
+                in ingress_intrinsic_metadata_t intrinsic,
+                in ingress_intrinsic_metadata_from_parser_t parsed,
+                inout ingress_intrinsic_metadata_for_deparser_t deparser,
+                inout ingress_intrinsic_metadata_for_tm_t manager) {
+    Gate() gate;
+
+    apply {
+        gate.apply(hdr, meta, intrinsic.ingress_port, parsed.global_tstamp[47:30]);
+
+        manager.ucast_egress_port = meta.egress_port;
+        // Reading the parser's error also keeps Tofino from dropping frames that end early.
+        if (meta.route == DROP || parsed.parser_err & PARSER_ERROR_FCS != 0) {
+            deparser.drop_ctl = 1;
+        }
+        if (meta.route == RESUBMIT) {
+            deparser.resubmit_type = CHOSEN;
+        }
+        if (meta.route & DIVERT != 0) {
+            hdr.punt = SHIM;
+        } else {
+            manager.bypass_egress = 1;
+        }
+        if (meta.route & AND_COPY != 0) {
+            deparser.mirror_type = CHOSEN;
+            ingress.session = COPY_SESSION;
+        }
+        if (meta.route & AND_DIGEST != 0) {
+            deparser.digest_type = CHOSEN;
+        }
+    }
+}
+
+control GateIngressDeparser(packet_out packet, inout headers_t hdr, in ingress_t ingress,
+                        in ingress_intrinsic_metadata_for_deparser_t deparser) {
+    Resubmit() resubmit;
+    Mirror() mirror;
+    @name(".decision_t") Digest<decision_t>() decisions;
+    EmitFrame() emit_frame;
+
+    apply {
+        if (deparser.resubmit_type == CHOSEN) {
+            resubmit.emit<findings_h>(FINDINGS(meta.findings, 0));
+        }
+        if (deparser.mirror_type == CHOSEN) {
+            mirror.emit<shim_h>(ingress.session, SHIM);
+        }
+        if (deparser.digest_type == CHOSEN) {
+            decisions.pack(DECISION);
+        }
+        emit_frame.apply(packet, hdr);
+    }
+}
+
+// All other frames bypass the egress, so it has only to put the punts' Ethernet header on.
+struct punt_headers_t {
+    ethernet_h ethernet;
+}
+
+struct nothing_t {}
+
+parser GateEgressParser(packet_in packet, out punt_headers_t hdr, out nothing_t nothing,
+                    out egress_intrinsic_metadata_t intrinsic) {
+    state start {
+        packet.extract(intrinsic);
+        transition accept;
+    }
+}
+
+control GateEgress(inout punt_headers_t hdr, inout nothing_t nothing,
+               in egress_intrinsic_metadata_t intrinsic,
+               in egress_intrinsic_metadata_from_parser_t parsed,
+               inout egress_intrinsic_metadata_for_deparser_t deparser,
+               inout egress_intrinsic_metadata_for_output_port_t port) {
+    apply {
+        hdr.ethernet = {PUNT_ADDRESSES, PUNT_ETHER_TYPE};
+    }
+}
+
+control GateEgressDeparser(packet_out packet, inout punt_headers_t hdr, in nothing_t nothing,
+                       in egress_intrinsic_metadata_for_deparser_t deparser) {
+    apply {
+        packet.emit(hdr.ethernet);
+    }
+}
+
+Pipeline(GateIngressParser(), GateIngress(), GateIngressDeparser(), GateEgressParser(), GateEgress(), GateEgressDeparser()) pipe;
+Switch(pipe) main;

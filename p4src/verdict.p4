@@ -1,0 +1,145 @@
+// Judges a ServerHello by the policy's tables. The switch lets through only what it is sure of:
+// a value that is in no table, or an exception that did not fit, leaves it to the inspector.
+#pragma once
+
+struct rulings_t {
+    bit<1> whole;  // the segment holds all of the hello
+    bit<1> tls13_shape;
+    bit<1> version_known;
+    bit<1> tls13_suite;
+    bit<1> group_known;
+    bit<1> version_blocked;
+    bit<1> suite_blocked;
+    bit<1> group_blocked;
+    bit<1> waived;
+}
+
+control Verdict(in hello_t hello, in connection_t connection, in generation_t generation,
+                in bit<16> payload_length, inout findings_t findings, inout rulings_t rulings) {
+    bit<16> server_class = 0;
+    bit<16> client_class = 0;
+    bit<16> hello_end;
+    bit<16> beside_share;
+    bit<16> before_extensions;
+
+    action rule_version(bit<1> blocked) {
+        rulings.version_known = 1;
+        rulings.version_blocked = blocked;
+    }
+    action rule_suite(bit<1> blocked, bit<1> tls13) {
+        rulings.tls13_suite = tls13;
+        rulings.suite_blocked = blocked;
+    }
+    action rule_group(bit<1> blocked) {
+        rulings.group_known = 1;
+        rulings.group_blocked = blocked;
+    }
+
+#define RULING_TABLE(name, field, rule, entries)    \
+    table name {                                    \
+        key = {                                     \
+            generation : exact @name("generation"); \
+            field : exact @name("value");           \
+        }                                           \
+        actions = { rule; @defaultonly NoAction; }  \
+        const default_action = NoAction;            \
+        size = entries;                             \
+    }
+
+    @name(".versions") RULING_TABLE(versions, findings.version, rule_version, VERSION_ENTRIES)
+    @name(".cipher_suites") RULING_TABLE(cipher_suites, hello.suite, rule_suite, SUITE_ENTRIES)
+    @name(".groups") RULING_TABLE(groups, hello.group, rule_group, GROUP_ENTRIES)
+
+    // Prefixes that the same exceptions hold for share a class, so 10,000 need few waivers.
+    action set_server_class(bit<16> class) { server_class = class; }
+    action set_client_class(bit<16> class) { client_class = class; }
+
+#define CLASS_TABLE(name, field, set)               \
+    table name {                                    \
+        key = {                                     \
+            generation : exact @name("generation"); \
+            field : lpm @name("address");           \
+        }                                           \
+        actions = { set; @defaultonly NoAction; }   \
+        const default_action = NoAction;            \
+        size = PREFIX_ENTRIES;                      \
+        PREFIX_TABLE_PROPERTIES                     \
+    }
+
+    @name(".server_classes") CLASS_TABLE(server_classes, connection.server, set_server_class)
+    @name(".client_classes") CLASS_TABLE(client_classes, connection.client, set_client_class)
+
+    // An entry demands 0 for each check that its exception does not waive.
+    action waive() { rulings.waived = 1; }
+    @name(".waivers") table waivers {
+        key = {
+            generation : exact @name("generation");
+            server_class : ternary @name("server_class");
+            client_class : ternary @name("client_class");
+            connection.server_port : ternary @name("port");
+            connection.tagged : ternary @name("tagged");
+            connection.vlan : ternary @name("vlan");
+            rulings.version_blocked : ternary @name("version_blocked");
+            rulings.suite_blocked : ternary @name("suite_blocked");
+            rulings.group_blocked : ternary @name("group_blocked");
+        }
+        actions = { waive; @defaultonly NoAction; }
+        const default_action = NoAction;
+        size = WAIVER_ENTRIES;
+    }
+
+    // The lengths must account for every byte: one version, one key share, at most one PSK.
+    action accept_shape(bit<1> resumed) {
+        rulings.tls13_shape = 1;
+        findings.resumed = resumed;
+    }
+    @hidden table shapes {
+        key = {
+            hello.legacy_version : exact;
+            hello.session_id_length : exact;
+            before_extensions : exact;
+            beside_share : exact;
+            hello.has_version_before : exact;
+            hello.has_version_after : exact;
+            hello.has_key_before : exact;
+            hello.has_key_after : exact;
+        }
+        actions = { accept_shape; NoAction; }
+        const default_action = NoAction;
+#define SHAPES(id, before, after)                                         \
+        (0x0303, id, 40 + id, 10, before, after, 0, 0) : accept_shape(0); \
+        (0x0303, id, 40 + id, 16, before, after, 1, 0) : accept_shape(1); \
+        (0x0303, id, 40 + id, 16, before, after, 0, 1) : accept_shape(1);
+        const entries = {
+            SHAPES(0, 1, 0) SHAPES(0, 0, 1) SHAPES(32, 1, 0) SHAPES(32, 0, 1)
+        }
+    }
+
+    apply {
+        if (hello.has_version_before == 1 || hello.has_version_after == 1) {
+            findings.version = hello.version_before | hello.version_after;
+        } else {
+            findings.version = hello.legacy_version;
+        }
+        findings.suite = hello.suite;
+        findings.group = hello.group;
+        hello_end = hello.message_length |+| 9;
+        beside_share = hello.extensions_length - hello.share_length;
+        before_extensions = hello.message_length - hello.extensions_length;
+
+        versions.apply();
+        cipher_suites.apply();
+        groups.apply();
+        shapes.apply();
+        server_classes.apply();
+        client_classes.apply();
+        waivers.apply();
+
+        bit<16> record_end = hello.record_length |+| 5;
+        bit<16> past_record = hello_end |-| record_end;
+        bit<16> past_segment = hello_end |-| payload_length;
+        if (past_record == 0 && past_segment == 0) {
+            rulings.whole = 1;
+        }
+    }
+}
