@@ -21,10 +21,15 @@ endef
 .PHONY: lab-tools all build-packages test-tools lint test clean
 all: build-packages
 	@$(MAKE) --no-print-directory --silent -f ebpf-fallback/build.mk
+	@$(MAKE) --no-print-directory --silent -f p4src/build.mk
 	@$(MAKE) --no-print-directory --silent $(VENV)/installed
 
 build-packages:
 	$(call install_packages,$(BUILD_PACKAGES))
+
+.PHONY: build/four-slots
+build/four-slots:
+	@$(MAKE) --no-print-directory --silent -f p4src/build.mk $@/tlsgate.json
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -35,8 +35,8 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
         rulings.group_blocked = blocked;
     }
 
-#define RULING_TABLE(name, field, rule, entries)    \
-    table name {                                    \
+#define RULING_TABLE(title, field, rule, entries)    \
+    table title {                                   \
         key = {                                     \
             generation : exact @name("generation"); \
             field : exact @name("value");           \
@@ -51,11 +51,11 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
     @name(".groups") RULING_TABLE(groups, hello.group, rule_group, GROUP_ENTRIES)
 
     // Prefixes that the same exceptions hold for share a class, so 10,000 need few waivers.
-    action set_server_class(bit<16> class) { server_class = class; }
-    action set_client_class(bit<16> class) { client_class = class; }
+    action set_server_class(bit<16> number) { server_class = number; }
+    action set_client_class(bit<16> number) { client_class = number; }
 
-#define CLASS_TABLE(name, field, set)               \
-    table name {                                    \
+#define CLASS_TABLE(title, field, set)               \
+    table title {                                   \
         key = {                                     \
             generation : exact @name("generation"); \
             field : lpm @name("address");           \

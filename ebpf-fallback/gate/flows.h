@@ -80,9 +80,10 @@ TG_INLINE bool tg_swap_mark(tg_context *context, u32 index, u64 marks, u8 mark)
 
 TG_INLINE bool tg_same_ends(const struct tg_connection *a, const struct tg_connection *b)
 {
-    return !((a->client.halves[0] ^ b->client.halves[0]) | (a->client.halves[1] ^ b->client.halves[1]) |
-             (a->server.halves[0] ^ b->server.halves[0]) | (a->server.halves[1] ^ b->server.halves[1]) |
-             (a->client_port ^ b->client_port) | (a->server_port ^ b->server_port));
+    return !(
+        (a->client.halves[0] ^ b->client.halves[0]) | (a->client.halves[1] ^ b->client.halves[1]) |
+        (a->server.halves[0] ^ b->server.halves[0]) | (a->server.halves[1] ^ b->server.halves[1]) |
+        (a->client_port ^ b->client_port) | (a->server_port ^ b->server_port));
 }
 
 /* The index of the packet's flow, watched or not, or TG_NO_FLOW. */

@@ -51,7 +51,8 @@ TG_INLINE enum tg_fate tg_follow_server(tg_context *context, struct tg_flow *flo
     const struct tg_reader *reader = &flow->handshake.server;
     const struct tg_findings *findings = &flow->handshake.event.findings;
 
-    if (!packet->fragment && (!flow->start_known || tg_is_ahead(reader, packet->payload.sequence))) {
+    if (!packet->fragment &&
+        (!flow->start_known || tg_is_ahead(reader, packet->payload.sequence))) {
         if (flow->enforcing)
             return tg_turn_away(context, TG_HELD_BACK, true);
         flow->missed = true;

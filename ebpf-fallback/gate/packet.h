@@ -28,7 +28,7 @@ enum tg_content {
     TG_HARMLESS,
     TG_SEGMENT,
     TG_DATAGRAM,
-    TG_OPAQUE, /* a tunnel or a later fragment: it could hide a handshake */
+    TG_OPAQUE,     /* a tunnel or a later fragment: it could hide a handshake */
     TG_UNREADABLE, /* its ports are kept out of reach, as no ordinary stack does */
 };
 
@@ -38,7 +38,7 @@ struct tg_packet {
     struct tg_span payload; /* its sequence number is past a SYN */
     u32 acknowledged;
     u16 frame, network, transport; /* where the headers are */
-    u16 fragment; /* where the field that says "more fragments" is, or 0 */
+    u16 fragment;                  /* where the field that says "more fragments" is, or 0 */
     u8 tcp_flags;
     /* A switch says these in its shim, and reads `order` and `mark` from the answer. */
     u8 flags, generation, order;

@@ -1,4 +1,5 @@
-/* The header in front of a frame that a switch punts or gets back. p4src/headers.p4 has its twin. */
+/* The header in front of a frame that a switch punts or gets back. p4src/headers.p4 has its twin.
+ */
 #pragma once
 #include "inspector/event.h"
 
@@ -7,14 +8,21 @@
 
 enum tg_shim_flag {
     TG_FROM_INSIDE = 1,
-    TG_COPY = 2, /* the frame itself has gone on, or is not to */
-    TG_MARKED = 4, /* the switch watches this flow, and `mark` is what its slot holds */
-    TG_OPENING = 8, /* the hello came in a SYN, so `mark` is not where the answer starts */
+    TG_COPY = 2,     /* the frame itself has gone on, or is not to */
+    TG_MARKED = 4,   /* the switch watches this flow, and `mark` is what its slot holds */
+    TG_OPENING = 8,  /* the hello came in a SYN, so `mark` is not where the answer starts */
     TG_DECIDED = 16, /* the switch's tables block it */
 };
 
 /* What the inspector asks of the switch. */
-enum tg_order { TG_NO_ORDER, TG_ORDER_LOOK_UP, TG_ORDER_CLAIM, TG_ORDER_PASS, TG_ORDER_BLOCK, TG_ORDER_CLOSE };
+enum tg_order {
+    TG_NO_ORDER,
+    TG_ORDER_LOOK_UP,
+    TG_ORDER_CLAIM,
+    TG_ORDER_PASS,
+    TG_ORDER_BLOCK,
+    TG_ORDER_CLOSE
+};
 
 /* In network byte order. */
 struct tg_shim {

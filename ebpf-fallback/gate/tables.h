@@ -39,14 +39,14 @@ enum tg_flow_state { TG_PENDING, TG_PASSED, TG_BLOCKED };
 
 struct tg_flow {
     u32 state;
-    u32 start; /* where the server's answer starts */
+    u32 start;     /* where the server's answer starts */
     u32 forwarded; /* the first of the server's bytes that has not gone on */
     u32 hello_sequence, client_next;
     u32 switch_mark; /* what the switch's slot holds for this connection */
     u64 deadline;
     u16 ports[2]; /* by tg_side */
     bool enforcing, start_known;
-    bool spare; /* still watched, but its room may be taken */
+    bool spare;  /* still watched, but its room may be taken */
     bool closed; /* by the client or by the gate */
     bool missed; /* a segment went on unread */
     bool timed_out, alerted, server_reset, link_from_inside;

@@ -100,7 +100,8 @@ TG_EXPORT bool tg_gate_configure(struct tg_gate *gate, bool enforcing, bool one_
 
 TG_EXPORT void tg_gate_fill(struct tg_gate *gate, u32 generation, const struct tg_policy *policy)
 {
-    memcpy(&gate->policies[generation], policy, offsetof(struct tg_policy, text) + policy->text_size);
+    memcpy(&gate->policies[generation], policy,
+           offsetof(struct tg_policy, text) + policy->text_size);
 }
 
 TG_EXPORT void tg_gate_select(struct tg_gate *gate, u32 generation)

@@ -29,7 +29,7 @@ struct tg_gate {
     struct tg_xdp *xdp; /* null if the tables are on the heap */
 
     enum tg_engine engine; /* in whose name the host is working just now */
-    u8 generation; /* by which it is judging datagrams just now */
+    u8 generation;         /* by which it is judging datagrams just now */
     char name[TG_LONGEST_LABEL];
     struct tg_datagrams *datagrams;
     struct tg_tally tally;

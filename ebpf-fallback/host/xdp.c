@@ -101,7 +101,8 @@ static size_t size_of(const struct bpf_map *map)
 static void *map_in(const struct tg_gate *gate, const char *name)
 {
     const struct bpf_map *map = map_named(gate, name);
-    void *memory = mmap(NULL, size_of(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+    void *memory =
+        mmap(NULL, size_of(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
     return memory == MAP_FAILED ? NULL : memory;
 }
 
@@ -152,7 +153,8 @@ static bool load(struct tg_gate *gate, const char *path, bool fallback, u32 inte
 
     if (!(xdp->object = bpf_object__open(path)))
         return false;
-    bpf_object__for_each_program(program, xdp->object) {
+    bpf_object__for_each_program(program, xdp->object)
+    {
         bool is_fallback = !strcmp(bpf_program__name(program), PROGRAM_PREFIX "punts");
         bpf_program__set_autoload(program, is_fallback == fallback);
     }

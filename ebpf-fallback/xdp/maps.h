@@ -4,19 +4,19 @@
 
 #include "gate/tables.h"
 
-#define TG_ARRAY(name, value_type, count)         \
-    struct {                                      \
-        __uint(type, BPF_MAP_TYPE_ARRAY);         \
-        __uint(map_flags, BPF_F_MMAPABLE);        \
-        __uint(max_entries, count);               \
-        __uint(key_size, sizeof(u32));            \
-        __uint(value_size, sizeof(value_type));   \
+#define TG_ARRAY(name, value_type, count)       \
+    struct {                                    \
+        __uint(type, BPF_MAP_TYPE_ARRAY);       \
+        __uint(map_flags, BPF_F_MMAPABLE);      \
+        __uint(max_entries, count);             \
+        __uint(key_size, sizeof(u32));          \
+        __uint(value_size, sizeof(value_type)); \
     } name SEC(".maps")
 
-#define TG_RING(name, size)                   \
-    struct {                                  \
-        __uint(type, BPF_MAP_TYPE_RINGBUF);   \
-        __uint(max_entries, size);            \
+#define TG_RING(name, size)                 \
+    struct {                                \
+        __uint(type, BPF_MAP_TYPE_RINGBUF); \
+        __uint(max_entries, size);          \
     } name SEC(".maps")
 
 /* A restart adopts maps of the same names and sizes. Rename one whose layout changes otherwise. */
@@ -46,11 +46,11 @@ TG_INLINE void *tg_element(void *map, u32 index)
     return bpf_map_lookup_elem(map, &index);
 }
 
-#define TG_ACCESSOR(type, name, map)                      \
-    TG_INLINE type *name(tg_context *context, u32 index)  \
-    {                                                     \
-        tg_keep(context);                                    \
-        return tg_element(&map, index);                   \
+#define TG_ACCESSOR(type, name, map)                     \
+    TG_INLINE type *name(tg_context *context, u32 index) \
+    {                                                    \
+        tg_keep(context);                                \
+        return tg_element(&map, index);                  \
     }
 
 TG_ACCESSOR(const struct tg_policy, tg_policy, tg_policies_map)

@@ -1,0 +1,1 @@
+"""The running gate: its configuration, devices, log and control socket."""

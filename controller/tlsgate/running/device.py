@@ -1,0 +1,113 @@
+"""What the controller asks of every device, and the part of it that is the C gate's."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from contextlib import AsyncExitStack
+from typing import Any
+
+from tlsgate.native.gate import GENERATIONS, Gate, XdpGate
+from tlsgate.native.policy_image import PolicyImage
+from tlsgate.running.config import Config
+from tlsgate.running.event_log import EventLog
+from tlsgate.running.interface import Interface
+
+_COLLECT_SECONDS = 0.02
+_COLLECTIONS_PER_SWEEP = 10
+
+
+class Device(ABC):
+    """`open` changes nothing that is running, and `start` then puts the device to work."""
+
+    gate: Gate
+    connected = True
+
+    def __init__(self, name: str, config: Config, log: EventLog) -> None:
+        self.name = name
+        self.config = config
+        self._log = log
+
+    @abstractmethod
+    async def open(self, resources: AsyncExitStack) -> None: ...
+
+    @abstractmethod
+    async def start(self, image: PolicyImage) -> None: ...
+
+    @abstractmethod
+    def send(self, answer: bytes) -> None:
+        """Send a frame that has a return header in front."""
+
+    def _keep_gate(self, gate: Gate, resources: AsyncExitStack) -> None:
+        self.gate = gate
+        resources.callback(gate.close)
+        resources.callback(self.log_events)
+
+    def _load_xdp(self, interfaces: list[Interface], resources: AsyncExitStack) -> XdpGate:
+        for interface in interfaces:
+            resources.enter_context(interface.reserve())
+        fallback = len(interfaces) == 1
+        gate = XdpGate.load(
+            self.name, self.config.flows, fallback=fallback, adopt_from=interfaces[0].index
+        )
+        self._keep_gate(gate, resources)
+        for interface in interfaces:
+            interface.has_gate()
+        return gate
+
+    async def prepare(self, image: PolicyImage) -> int:
+        """Fill the next generation, and return it."""
+        generation = (self.gate.generation + 1) % GENERATIONS
+        # Events name their policy by its generation, so none may wait while that is reused.
+        self.log_events()
+        self.gate.fill(generation, image)
+        return generation
+
+    async def select(self, generation: int) -> None:
+        self.gate.select(generation)
+
+    def log_events(self) -> None:
+        more = True
+        while more:
+            more = self.gate.collect_events()
+            self._log.append(self.gate.take_lines())
+
+    def send_frames(self) -> None:
+        for answer in self.gate.take_frames():
+            self.send(answer)
+
+    def _inspect_datagrams(self, gate: XdpGate) -> None:
+        gate.inspect_datagrams()
+        self.send_frames()
+
+    async def serve(self) -> None:
+        loop, gate = asyncio.get_running_loop(), self.gate
+        if isinstance(gate, XdpGate):
+            loop.add_reader(gate.datagram_descriptor, self._inspect_datagrams, gate)
+        try:
+            while True:
+                for _ in range(_COLLECTIONS_PER_SWEEP):
+                    more = gate.collect_events()
+                    self._log.append(gate.take_lines())
+                    await asyncio.sleep(0 if more else _COLLECT_SECONDS)
+                gate.sweep()
+                self.send_frames()
+        finally:
+            if isinstance(gate, XdpGate):
+                loop.remove_reader(gate.datagram_descriptor)
+
+    async def status(self) -> dict[str, Any]:
+        tally, generation = self.gate.tally(), self.gate.generation
+        return {
+            "name": self.name,
+            "policy": self.gate.policy_name(generation),
+            "generation": generation,
+            "enforcing": self.gate.enforcing,
+            "punts_to": None,
+            "connected": self.connected,
+            "counters": tally.counters,
+            "handshakes": [
+                {"verdict": verdict, "action": action, "count": count}
+                for (verdict, action), count in tally.outcomes.items()
+            ],
+            "reasons": tally.reasons,
+            "tables": {"flows": {"used": tally.flows_watched, "size": self.config.flows}},
+        }

@@ -1,0 +1,1 @@
+"""The P4 switch, as seen over P4Runtime."""
