@@ -70,7 +70,7 @@ class Connection:
     def __init__(self, config: SwitchConfig) -> None:
         self._config = config
         self._channel = _channel(config)
-        self._stub: Any = p4r_grpc.P4RuntimeStub(self._channel)  # type: ignore[no-untyped-call]
+        self._stub: Any = p4r_grpc.P4RuntimeStub(self._channel)
         self._device: dict[str, Any] = {"device_id": config.device_id}
         self._primary = self._device | {"election_id": ELECTION_ID}
 
