@@ -135,3 +135,11 @@ def test_plan_agrees_with_judging_every_event_by_itself(tlsgate):
     assert {row["client_ip"]: row["blocked"] for row in result["clients"]} == expected
     outcomes = [result[key] for key in ("blocked", "waived", "reported", "compliant")]
     assert all(outcomes) and sum(outcomes) == len(events)
+
+
+@pytest.mark.parametrize(
+    ("policy", "cause"), [("nsit", "did you mean nist?"), ("nist", "no gate is running at")]
+)
+def test_install_checks_the_policy_and_then_looks_for_the_gate(tmp_path, capsys, policy, cause):
+    assert main(["policy", "install", policy, "--control", str(tmp_path / "none")]) == 2
+    assert cause in capsys.readouterr().err

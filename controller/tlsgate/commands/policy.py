@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
+from tlsgate import control
 from tlsgate.errors import TlsgateError
 from tlsgate.policy import describing, review
 from tlsgate.policy.loading import load, shipped
@@ -71,6 +72,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
             help="apply the rules and exceptions of this day, like 2030-01-31 (default: now)",
         )
 
+    control.add_option(add("install", _install, "swap the policy of a running gate", "P"))
+
     importing = add("import", _import, "convert a guideline's own files to policies")
     importing.add_argument(
         "source",
@@ -134,6 +137,10 @@ def _check(arguments: argparse.Namespace) -> None:
 
 def _diff(arguments: argparse.Namespace) -> None:
     print(describing.diff(load(arguments.P), load(arguments.Q), arguments.at))
+
+
+def _install(arguments: argparse.Namespace) -> None:
+    print(safe(control.install(_load_and_warn(arguments.P), arguments.control)))
 
 
 def _plan(arguments: argparse.Namespace) -> None:
