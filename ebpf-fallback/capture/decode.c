@@ -1,5 +1,6 @@
 #include "capture/decode.h"
 
+#include <endian.h>
 #include <netinet/in.h>
 
 #include "capture/layers.h"
@@ -34,6 +35,11 @@ static u32 reassemble(struct tg_decoding *decoding, struct tg_fragments *fragmen
     return OVER_IP(fragment.protocol);
 }
 
+static union tg_address mapped(u32 ipv4)
+{
+    return (union tg_address){.halves = {0, htobe64(0xffffull << 32 | ipv4)}};
+}
+
 static u32 pass_ipv4(struct tg_decoding *decoding, struct tg_fragments *fragments)
 {
     struct tg_connection *connection = &decoding->packet->connection;
@@ -42,10 +48,8 @@ static u32 pass_ipv4(struct tg_decoding *decoding, struct tg_fragments *fragment
     struct tg_ip_fragment fragment = {tg_peek(decoding, 4, 2) << 8 | protocol,
                                       (placing & 0x1fff) * 8, placing & 0x2000, protocol};
 
-    connection->client = (union tg_address){.words = {0, 0, htonl(0xffff)}};
-    connection->server = connection->client;
-    connection->client.words[3] = htonl(tg_peek(decoding, 12, 4));
-    connection->server.words[3] = htonl(tg_peek(decoding, 16, 4));
+    connection->client = mapped(tg_peek(decoding, 12, 4));
+    connection->server = mapped(tg_peek(decoding, 16, 4));
     connection->ipv6 = false;
     bound(decoding, tg_peek(decoding, 2, 2), 0);
     if (size < 20)
@@ -159,7 +163,8 @@ bool tg_decode(const struct tg_frame *frame, struct tg_fragments *fragments,
         .packet = packet,
     };
 
-    *packet = (struct tg_packet){.frame = *frame, .connection.vlan = TG_NO_VLAN};
+    *packet = (struct tg_packet){.connection.vlan = TG_NO_VLAN};
+    packet->frame = *frame;
     u32 layer = tg_pass_capture_header(&decoding, frame->link_type);
     for (u32 headers = 0; layer < TG_FOUND; headers++)
         layer = headers < MOST_HEADERS ? pass_header(&decoding, fragments, layer) : TG_BAD_HEADER;

@@ -8,7 +8,8 @@
 
 void tg_flows_start(struct tg_flows *flows)
 {
-    TAILQ_INIT(&flows->by_age);
+    for (u32 queue = 0; queue < TG_FLOW_QUEUES; queue++)
+        TAILQ_INIT(&flows->by_age[queue]);
     /* Whoever sent the traffic must not be able to aim it at one bucket. */
     if (getrandom(&flows->seed, sizeof(flows->seed), GRND_NONBLOCK) < 0)
         flows->seed = (size_t)flows;
@@ -35,13 +36,29 @@ static bool is_sent_by(const struct tg_flow *flow, u32 side, const struct tg_con
            is_same_address(&sent->server, side ? &ends->client : &ends->server);
 }
 
+static void double_buckets(struct tg_flows *flows)
+{
+    struct tg_flow *flow;
+
+    memset(flows->buckets, 0, (flows->bucket_mask + 1) * sizeof(*flows->buckets));
+    flows->bucket_mask = 2 * flows->bucket_mask + 1;
+    for (u32 queue = 0; queue < TG_FLOW_QUEUES; queue++) {
+        TAILQ_FOREACH(flow, &flows->by_age[queue], by_age)
+        {
+            struct tg_flow **bucket = &flows->buckets[flow->hash & flows->bucket_mask];
+            flow->same_bucket = *bucket;
+            *bucket = flow;
+        }
+    }
+}
+
 struct tg_flow *tg_flow_of(struct tg_flows *flows, const struct tg_packet *packet, u32 *side)
 {
     const struct tg_connection *sent = &packet->connection;
     u32 second = packet->frame.time / TG_SECOND;
     u32 hash = hash_end(flows->seed, &sent->client, sent->client_port) +
                hash_end(flows->seed, &sent->server, sent->server_port);
-    struct tg_flow **bucket = &flows->buckets[hash % TG_MOST_FLOWS], *flow;
+    struct tg_flow **bucket = &flows->buckets[hash & flows->bucket_mask], *flow;
 
     for (flow = *bucket; flow; flow = flow->same_bucket) {
         if (flow->hash != hash)
@@ -51,28 +68,36 @@ struct tg_flow *tg_flow_of(struct tg_flows *flows, const struct tg_packet *packe
             continue;
         if (flow->last_second != second) {
             flow->last_second = second;
-            TAILQ_REMOVE(&flows->by_age, flow, by_age);
-            TAILQ_INSERT_TAIL(&flows->by_age, flow, by_age);
+            tg_flow_requeue(flows, flow, flow->queue);
         }
         return flow;
     }
     if (!(flow = malloc(sizeof(*flow))))
         return NULL;
     *flow = (struct tg_flow){*sent, *bucket, .last_second = second, .hash = hash};
-    TAILQ_INSERT_TAIL(&flows->by_age, flow, by_age);
-    flows->count++;
+    TAILQ_INSERT_TAIL(&flows->by_age[TG_FLOWS_OPEN], flow, by_age);
+    *bucket = flow;
     *side = 0;
-    return *bucket = flow;
+    if (++flows->count > flows->bucket_mask / 4 && flows->bucket_mask < TG_MOST_FLOWS - 1)
+        double_buckets(flows);
+    return flow;
+}
+
+void tg_flow_requeue(struct tg_flows *flows, struct tg_flow *flow, enum tg_flow_queue queue)
+{
+    TAILQ_REMOVE(&flows->by_age[flow->queue], flow, by_age);
+    TAILQ_INSERT_TAIL(&flows->by_age[queue], flow, by_age);
+    flow->queue = queue;
 }
 
 void tg_flow_remove(struct tg_flows *flows, struct tg_flow *flow)
 {
-    struct tg_flow **link = &flows->buckets[flow->hash % TG_MOST_FLOWS];
+    struct tg_flow **link = &flows->buckets[flow->hash & flows->bucket_mask];
 
     while (*link != flow)
         link = &(*link)->same_bucket;
     *link = flow->same_bucket;
-    TAILQ_REMOVE(&flows->by_age, flow, by_age);
+    TAILQ_REMOVE(&flows->by_age[flow->queue], flow, by_age);
     flows->count--;
     tg_flow_release_all(flows, flow);
     free(flow);

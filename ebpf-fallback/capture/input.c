@@ -18,7 +18,8 @@ static ssize_t read_stored(struct tg_input *input, void *out, size_t size)
         input->failure = strerror(errno);
     else
         input->position += count;
-    input->idle = !poll(&(struct pollfd){input->descriptor, POLLIN, 0}, 1, 0);
+    input->idle =
+        (size_t)count < size && !poll(&(struct pollfd){input->descriptor, POLLIN, 0}, 1, 0);
     return count;
 }
 

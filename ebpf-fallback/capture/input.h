@@ -5,7 +5,7 @@
 
 #include "inspector/base.h"
 
-#define TG_INPUT_BUFFER (1 << 17)
+#define TG_INPUT_BUFFER (1 << 16)
 
 struct tg_input {
     int descriptor;

@@ -6,7 +6,7 @@
 #include "inspector/judge.h"
 
 #define FRAMES_AT_A_TIME 20000
-#define TEXT_AT_A_TIME (1 << 17)
+#define TEXT_AT_A_TIME (1 << 16)
 #define MOST_DATAGRAM_FLOWS (1 << 15)
 
 static void report(void *owner, struct tg_event *event)

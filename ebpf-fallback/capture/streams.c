@@ -23,6 +23,7 @@ static void start_over(struct tg_streams *streams, struct tg_flow *flow)
     tg_flow_release_all(&streams->flows, flow);
     memset(flow->sides, 0, sizeof(flow->sides));
     flow->closed = false;
+    tg_flow_requeue(&streams->flows, flow, TG_FLOWS_OPEN);
 }
 
 static void note_syn(struct tg_streams *streams, struct tg_flow *flow, u32 side,
@@ -160,14 +161,32 @@ static void add_data(struct tg_streams *streams, struct tg_flow *flow, u32 side,
     }
 }
 
+static void note_closing(struct tg_streams *streams, struct tg_flow *flow, u32 side,
+                         const struct tg_packet *packet)
+{
+    struct tg_side *sender = &flow->sides[side], *peer = &flow->sides[!side];
+
+    flow->closed = true;
+    sender->sent_fin |= !!(packet->flags & TG_FIN);
+    peer->fin_arrived |= peer->sent_fin && packet->acknowledged == peer->next + 1;
+    if (sender->fin_arrived && peer->fin_arrived)
+        tg_flow_requeue(&streams->flows, flow, TG_FLOWS_DELIVERED);
+}
+
+static struct tg_flow *first_to_go(struct tg_flows *flows)
+{
+    return TAILQ_FIRST(&flows->by_age[TG_FLOWS_DELIVERED])
+               ?: TAILQ_FIRST(&flows->by_age[TG_FLOWS_OPEN]);
+}
+
 void tg_streams_add(struct tg_streams *streams, const struct tg_packet *packet)
 {
     struct tg_flows *flows = &streams->flows;
     u32 side;
 
     if (flows->count == TG_MOST_FLOWS) {
-        streams->counters->no_room += TAILQ_FIRST(&flows->by_age)->pending != NULL;
-        forget(streams, TAILQ_FIRST(&flows->by_age), TG_TIMEOUT);
+        streams->counters->no_room += first_to_go(flows)->pending != NULL;
+        forget(streams, first_to_go(flows), TG_TIMEOUT);
     }
     struct tg_flow *flow = tg_flow_of(flows, packet, &side);
     if (!flow) {
@@ -182,20 +201,24 @@ void tg_streams_add(struct tg_streams *streams, const struct tg_packet *packet)
         add_data(streams, flow, side, packet);
     else if (flow->pending)
         tg_pending_add(streams, flow, side, packet);
-    flow->closed |= !!(packet->flags & (TG_FIN | TG_RST));
+    if (flow->closed || packet->flags & (TG_FIN | TG_RST))
+        note_closing(streams, flow, side, packet);
 }
 
 void tg_streams_expire(struct tg_streams *streams, u64 now)
 {
+    /* A mirror's second copy of a packet still needs its flow. */
+    static const u64 idle_seconds[] = {[TG_FLOWS_OPEN] = TG_IDLE_SECONDS, [TG_FLOWS_DELIVERED] = 1};
     struct tg_flow *flow;
 
-    while ((flow = TAILQ_FIRST(&streams->flows.by_age)) &&
-           (u64)flow->last_second + TG_IDLE_SECONDS < now / TG_SECOND)
-        forget(streams, flow, TG_TIMEOUT);
+    for (u32 queue = 0; queue < TG_FLOW_QUEUES; queue++)
+        while ((flow = TAILQ_FIRST(&streams->flows.by_age[queue])) &&
+               flow->last_second + idle_seconds[queue] < now / TG_SECOND)
+            forget(streams, flow, TG_TIMEOUT);
 }
 
 void tg_streams_finish(struct tg_streams *streams)
 {
     while (streams->flows.count)
-        forget(streams, TAILQ_FIRST(&streams->flows.by_age), TG_TRUNCATED);
+        forget(streams, first_to_go(&streams->flows), TG_TRUNCATED);
 }
