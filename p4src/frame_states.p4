@@ -208,7 +208,8 @@ state quic_version {
         1: datagram;
         0x6b3343cf: datagram;
         0x709a50c4: datagram;
-        0xff000000 &&& 0xffffff00: datagram;
+        0xff000010 &&& 0xfffffff0: datagram;
+        0xff000020 &&& 0xfffffffc: datagram;
         0xfaceb000 &&& 0xffffff00: datagram;
         default: unknown_quic_version;
     }

@@ -7,10 +7,11 @@
 #define TG_QUIC_PORT 443
 #define TG_DTLS_HEADER 13
 
+/* Drafts 16 to 35. A resolver's DNS query would often pass for draft 0. */
 TG_INLINE bool tg_is_known_quic_version(u32 version)
 {
     return version == 1 || version == 0x6b3343cf || version == 0x709a50c4 ||
-           version >> 8 == 0xff0000 || version >> 8 == 0xfaceb0;
+           version - 0xff000010 < 20 || version >> 8 == 0xfaceb0;
 }
 
 /* `head` is the payload's first eight bytes. Any long header counts, since an Initial packet may be
