@@ -133,7 +133,8 @@ class BadLink:
 def converse(gate, inside, outside, seed=None, seconds=50):
     """Runs two peers until both have completed or one has failed. A seed makes the links bad."""
     links = [list if seed is None else BadLink(4 * seed + number) for number in range(4)]
-    for _ in range(seconds * 20):
+    deadline = gate.now + seconds
+    while gate.now < deadline:
         for datagram in links[0](list(gate.carry(links[1](inside.send(gate.now)), True))):
             outside.receive(datagram, gate.now)
         for datagram in links[2](list(gate.carry(links[3](outside.send(gate.now)), False))):
