@@ -24,6 +24,10 @@ TG_INLINE bool tg_repeats_hello(const struct tg_flow *flow, const struct tg_pack
 {
     if (packet->tcp_flags & TG_SYN || !flow->start_known)
         return packet->payload.sequence == flow->hello_sequence;
+    /* A server that does not acknowledge the hello gets it again, with a later ACK number. */
+    if (packet->payload.sequence == flow->hello_sequence &&
+        packet->acknowledged - flow->start <= flow->forwarded + TG_ALERT_RECORD - flow->start)
+        return true;
     return tg_expects_hello_at(flow, packet->acknowledged);
 }
 

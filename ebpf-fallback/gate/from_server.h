@@ -86,7 +86,9 @@ TG_FUNCTION int tg_watch_server(tg_context *context, struct tg_flow *flow,
 {
     TG_NOT_NULL(flow && packet);
 
-    if (TG_UNLIKELY(packet->tcp_flags & TG_SYN) && !flow->start_known)
+    /* The client ignores a SYN-ACK that acknowledges what it has not sent. */
+    if (TG_UNLIKELY(packet->tcp_flags & TG_SYN) && !flow->start_known &&
+        packet->acknowledged - flow->hello_sequence <= flow->client_next - flow->hello_sequence)
         tg_answer_starts_at(flow, packet->payload.sequence);
     if (!packet->payload.length && !packet->fragment && !(packet->tcp_flags & TG_URG))
         return TG_FORWARD;

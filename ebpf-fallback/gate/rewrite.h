@@ -90,6 +90,7 @@ TG_FUNCTION int tg_rewrite_segment(tg_context *context, const struct tg_packet *
     tg_store16(context, tcp + 4, sequence >> 16);
     tg_store16(context, tcp + 6, sequence);
     tg_store16(context, tcp + 12, (packet->payload.offset - tcp) << 10 | flags);
+    tg_store16(context, tcp + 18, 0);
     tg_seal(context, packet, TG_IP_TCP, with_alert ? sizeof(alert) : 0);
     return true;
 }

@@ -81,6 +81,14 @@ TG_INLINE enum tg_reading tg_end_ssl2_hello(struct tg_handshake *handshake, u16 
     return tg_end_flight(handshake);
 }
 
+/* A TLS 1.3 client may ignore user_canceled, whatever its level. */
+TG_INLINE bool tg_alert_aborts(const struct tg_handshake *handshake)
+{
+    u16 alert = handshake->server.header;
+    return alert >> 8 == TG_FATAL &&
+           ((u8)alert != TG_USER_CANCELED || handshake->event.findings.progress > TG_HELLO_RETRIED);
+}
+
 /* A record's version is not looked at, because TLS 1.3 tells clients to ignore it. */
 TG_FUNCTION int tg_read_other_record(struct tg_handshake *handshake, u32 item)
 {
@@ -89,7 +97,7 @@ TG_FUNCTION int tg_read_other_record(struct tg_handshake *handshake, u32 item)
     bool before_hello = handshake->event.findings.progress == TG_NO_HELLO;
 
     if (item == TG_WHOLE_ALERT)
-        return (u8)(reader->header >> 8) == TG_FATAL ? tg_stray(handshake, TG_ABORTED) : TG_READ_ON;
+        return tg_alert_aborts(handshake) ? tg_stray(handshake, TG_ABORTED) : TG_READ_ON;
     if (item == TG_PART) {
         if (!reader->header_read || !before_hello)
             return TG_READ_ON;
