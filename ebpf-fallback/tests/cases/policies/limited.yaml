@@ -1,0 +1,1 @@
+handshakes_per_second: 5

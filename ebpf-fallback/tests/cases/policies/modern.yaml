@@ -1,0 +1,1 @@
+versions: [TLS 1.3]
