@@ -18,7 +18,7 @@ define install_packages
 	elif [ -n "$$missing" ]; then echo "These Debian packages, or their like, are needed:" $$missing; fi
 endef
 
-.PHONY: lab-tools all build-packages test-tools lint test clean
+.PHONY: fuzz lab-tools all build-packages test-tools lint test clean
 all: build-packages
 	@$(MAKE) --no-print-directory --silent -f ebpf-fallback/build.mk
 	@$(MAKE) --no-print-directory --silent -f p4src/build.mk
@@ -60,6 +60,10 @@ lint: test-tools
 
 test: lint
 	$(BIN)/pytest
+
+fuzz: all
+	$(call install_packages,libclang-rt-16-dev)
+	@$(MAKE) --no-print-directory --silent -f ebpf-fallback/fuzz/fuzz.mk
 
 clean:
 	rm -rf build dist controller/tlsgate/data/built

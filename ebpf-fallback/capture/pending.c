@@ -22,13 +22,6 @@ static void locate_server(struct tg_flow *flow, u32 sequence)
     pending->server_sent = server->hello_start = server->hello_end = sequence;
 }
 
-static void keep(struct tg_streams *streams, struct tg_flow *flow, u32 side,
-                 const struct tg_packet *packet)
-{
-    if (streams->keep)
-        streams->keep(streams->keeper, packet, flow->pending, side == flow->pending->client_side);
-}
-
 static void conclude(struct tg_streams *streams, struct tg_flow *flow, u64 *without_hello)
 {
     struct tg_pending *pending = flow->pending;
@@ -40,8 +33,8 @@ static void conclude(struct tg_streams *streams, struct tg_flow *flow, u64 *with
     } else {
         u32 side = !pending->client_side, end = reader->next + reader->record_left;
         for (struct tg_held *held = flow->held[side]; held; held = held->next)
-            if (event->findings.trouble || tg_past(end, held->packet.sequence) > 0)
-                keep(streams, flow, side, &held->packet);
+            if (streams->keep && tg_past(end, held->packet.sequence) > 0)
+                streams->keep(streams->keeper, &held->packet, NULL, false);
         flow->sides[side].hello_end = end;
         flow->sides[side].has_hello = true;
         streams->report(streams->owner, event);
@@ -78,7 +71,8 @@ static enum tg_reading read_segment(struct tg_streams *streams, struct tg_flow *
     struct tg_handshake *handshake = &flow->pending->handshake;
     tg_context context = tg_payload_context(packet);
 
-    keep(streams, flow, side, packet);
+    if (streams->keep)
+        streams->keep(streams->keeper, packet, flow->pending, side == flow->pending->client_side);
     if (side != flow->pending->client_side)
         return read_server(streams, flow, packet);
     /* Whether this is TLS is left to the server's answer. */

@@ -20,6 +20,8 @@ static void report(void *owner, struct tg_event *event)
     event->time = seen;
     event->engine = TG_CAPTURE;
     event->blocked = false;
+    if (scan->keep_event)
+        scan->keep_event(scan->streams.keeper, event);
     scan->counters.handshakes++;
     scan->counters.violations += event->judgement.verdict == TG_VIOLATION;
     scan->counters.undetermined += event->judgement.verdict == TG_UNDETERMINED;
@@ -38,6 +40,7 @@ TG_EXPORT struct tg_scan *tg_scan_new(const struct tg_policy *policy, u64 today,
         return NULL;
     scan->today = today;
     scan->earliest = -1;
+    scan->at_new_source = true;
     scan->writes_lines = writes_lines;
     scan->tallies = tallies;
     scan->fragments.given_up = &scan->counters.lone_fragments;
@@ -63,13 +66,14 @@ static void end_connections(struct tg_scan *scan)
 TG_EXPORT void tg_scan_finish(struct tg_scan *scan)
 {
     end_connections(scan);
-    scan->out_of_memory |= !tg_tally_flush(&scan->tally, scan->streams.policy);
+    scan->out_of_memory |= scan->tallies && !tg_tally_flush(&scan->tally, scan->streams.policy);
 }
 
 TG_EXPORT void tg_scan_free(struct tg_scan *scan)
 {
     scan->writes_lines = scan->tallies = false;
     scan->streams.keep = NULL;
+    scan->keep_event = NULL;
     end_connections(scan);
     free(scan->lines.text);
     free(scan->tally.lines.text);
@@ -143,11 +147,10 @@ TG_EXPORT bool tg_scan_read(struct tg_scan *scan, struct tg_source *source)
             scan->at_new_source = state == TG_SOURCE_ENDED;
             return state == TG_SOURCE_QUIET;
         }
-        if (scan->counters.packets == 0)
-            scan->source_start = frame.time;
+        bool is_later_second = frame.time / TG_SECOND != scan->last_time / TG_SECOND;
         tg_scan_frame(scan, &frame);
-        if (scan->lines.length &&
-            (scan->lines.length >= TEXT_AT_A_TIME || tg_source_is_idle(source)))
+        if (scan->lines.length >= TEXT_AT_A_TIME ||
+            (tg_source_is_idle(source) && (scan->lines.length || is_later_second)))
             break;
     }
     return true;

@@ -11,6 +11,7 @@ struct tg_scan {
     u64 today; /* exceptions lapse by this time, and not by the capture's */
     u64 source_start, last_time;
     bool writes_lines, tallies, at_new_source, out_of_memory;
+    void (*keep_event)(void *keeper, const struct tg_event *event);
     struct tg_lines lines;
     struct tg_fragments fragments;
     struct tg_datagrams *datagrams;

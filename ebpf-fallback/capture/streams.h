@@ -21,7 +21,7 @@ struct tg_streams {
     void *owner, *keeper;
     void (*report)(void *owner, struct tg_event *event); /* not yet judged */
     /* If set, gets each segment of a handshake just before it is read. `pending` is NULL for the
-     * rest of the record in which the handshake was settled. */
+     * rest of the record in which the handshake was settled, and for a datagram. */
     void (*keep)(void *keeper, const struct tg_packet *packet, struct tg_pending *pending,
                  bool from_client);
     size_t keeper_notes_size;

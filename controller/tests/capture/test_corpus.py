@@ -1,14 +1,12 @@
-"""`audit` against what tshark reads in other projects' captures."""
+"""`audit` and `extract` against what tshark reads in other projects' captures."""
 
 import csv
-import json
 from pathlib import Path
 
 import pytest
+from capture_samples import choices, identities
 
-from tlsgate.cli import main
-
-CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
+CORPUS = Path(__file__).parents[4] / "shared" / "corpus"
 CAPTURES = sorted(CORPUS.glob("captures/*/*"))
 ENDS = ("transport", "client_ip", "client_port", "server_ip", "server_port")
 # The hello's second segment is lost, so tshark reads none of it. The name is in the first.
@@ -40,7 +38,18 @@ def as_row(event):
 
 
 @pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: path.name)
-def test_audit_agrees_with_tshark(capture, capsys):
-    assert main(["audit", str(capture), "--format", "jsonl"]) == 0
-    events = map(json.loads, capsys.readouterr().out.splitlines())
-    assert sorted(map(as_row, events)) == expected(capture)
+def test_audit_agrees_with_tshark(capture, audit):
+    assert sorted(map(as_row, audit(capture))) == expected(capture)
+
+
+@pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: path.name)
+def test_a_dataset_holds_the_same_handshakes(capture, extract):
+    assert sorted(map(as_row, extract(capture).events)) == expected(capture)
+
+
+@pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: path.name)
+def test_an_anonymized_dataset_holds_the_choices_and_no_name_or_address(capture, audit, extract):
+    originals, dataset = audit(capture), extract(capture, "--anonymize")
+    assert choices(dataset.events) == choices(originals)
+    assert not [secret for secret in identities(originals) if secret in dataset.content]
+    assert not [event for event in dataset.events if event["server_name"] or event["vlan"]]
