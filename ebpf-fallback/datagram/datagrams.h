@@ -10,6 +10,7 @@ struct tg_datagram {
     struct tg_connection connection;
     bool sides_known, from_client;
     bool enforcing;
+    bool one_way;        /* the clients' datagrams do not cross the gate */
     enum tg_trouble cut; /* TG_FRAGMENTED or TG_TRUNCATED if only the start is here */
     u8 *payload;
     u32 length;

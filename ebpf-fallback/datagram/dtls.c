@@ -93,7 +93,7 @@ static enum tg_datagram_fate inspect_client_hello(struct tg_udp_visit *visit,
         return TG_DATAGRAM_NO_ROOM;
     if (mark)
         visit->flow->dtls.client_mark = mark;
-    visit->flow->expendable = false;
+    visit->flow->expendable = visit->flow->unasked = false;
     read_client_hello(visit, *hello);
     return TG_DATAGRAM_FORWARD;
 }
@@ -213,7 +213,8 @@ static enum tg_datagram_fate inspect_server_fragment(struct tg_udp_visit *visit,
     return tg_udp_early(visit, kept && flow->state == TG_UDP_PENDING);
 }
 
-/* DTLS needs no keys, so a server can be judged even if its client was not seen. */
+/* DTLS needs no keys, so a server can be judged even if its client was not seen. But anyone outside
+ * can send a hello unasked, and must not be able to write to the log that way. */
 static enum tg_datagram_fate inspect_fragment(struct tg_udp_visit *visit,
                                               struct tg_fragment *fragment)
 {
@@ -230,6 +231,8 @@ static enum tg_datagram_fate inspect_fragment(struct tg_udp_visit *visit,
         return TG_DATAGRAM_FORWARD;
     else if (!tg_udp_begin(visit, TG_SENT_BY_SERVER, NULL))
         return TG_DATAGRAM_NO_ROOM;
+    else
+        visit->flow->unasked = visit->from_outside && !visit->datagram->one_way;
     return inspect_server_fragment(visit, fragment);
 }
 

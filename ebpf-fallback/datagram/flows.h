@@ -60,6 +60,7 @@ struct tg_udp_flow {
     u8 loss;         /* the tg_trouble that kept some of the server's bytes from the inspector */
     bool answered;   /* the server has begun its hello */
     bool expendable; /* it may make room for another even while it is unjudged */
+    bool unasked;    /* no client is known to have begun it, so it is judged but not reported */
     bool enforcing;
     struct tg_backlog client_backlog, server_backlog;
     union {

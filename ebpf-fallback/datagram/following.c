@@ -129,7 +129,8 @@ static void conclude(struct tg_datagrams *datagrams, const struct tg_policy *pol
     flow->state = event->blocked                          ? TG_UDP_BLOCKED
                   : event->findings.trouble == TG_ABORTED ? TG_UDP_CLOSED
                                                           : TG_UDP_PASSED;
-    datagrams->sink(datagrams->owner, event);
+    if (!flow->unasked)
+        datagrams->sink(datagrams->owner, event);
 }
 
 void tg_udp_weigh(struct tg_udp_visit *visit, enum tg_reading reading)

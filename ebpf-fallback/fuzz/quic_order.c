@@ -25,10 +25,24 @@ static bool passes(struct rig *rig, const u8 *stream, u32 offset, u32 length)
            TG_DATAGRAM_DROP;
 }
 
+/* A hello with true lengths around the input's suite and extensions, or else the input itself. */
+static struct tg_cursor make_stream(struct tg_cursor *input, u8 out[LONGEST_STREAM])
+{
+    u16 suite = tg_cursor_number(input, 2);
+    struct tg_cursor rest = tg_cursor_take(input, tg_cursor_number(input, 1) % 200);
+    if (!suite)
+        return rest;
+    u8 *end = tg_put_number(out, TG_SERVER_HELLO << 24 | (TG_RANDOM + 8 + rest.left), 4);
+    end = tg_put_number(end, TG_TLS12, 2) + TG_RANDOM;
+    end = tg_put_number(end, (u64)suite << 24 | rest.left, 6);
+    return (struct tg_cursor){.at = out, .left = (u8 *)mempcpy(end, rest.at, rest.left) - out};
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
     struct tg_cursor input = {.at = data, .left = size};
-    struct tg_cursor stream = tg_cursor_take(&input, tg_cursor_number(&input, 1));
+    u8 hello[LONGEST_STREAM] = {0};
+    struct tg_cursor stream = make_stream(&input, hello);
     bool received[LONGEST_STREAM + 1] = {false};
     struct rig rig;
 

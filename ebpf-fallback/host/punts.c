@@ -13,6 +13,7 @@ TG_INLINE int tg_hand_over(tg_context *context, struct tg_packet *packet, bool e
         .sides_known = true,
         .from_client = packet->flags & TG_FROM_INSIDE,
         .enforcing = enforcing,
+        .one_way = gate->settings->one_way,
         .cut = packet->fragment ? TG_FRAGMENTED : TG_NO_TROUBLE,
         .payload = context->data + packet->payload.offset,
         .length = packet->payload.length,

@@ -36,7 +36,7 @@ void harness_free(struct harness *harness)
 
 /* Between 10.0.0.1 inside and 192.0.2.1 outside. */
 int harness_inspect(struct harness *harness, u16 inside_port, u16 outside_port, bool from_inside,
-                    bool enforcing, int cut, u8 *payload, u32 length, u64 time,
+                    bool enforcing, bool one_way, int cut, u8 *payload, u32 length, u64 time,
                     struct tg_datagram_refusal *refusal)
 {
     struct tg_datagram datagram = {
@@ -48,6 +48,7 @@ int harness_inspect(struct harness *harness, u16 inside_port, u16 outside_port, 
         .sides_known = true,
         .from_client = from_inside,
         .enforcing = enforcing,
+        .one_way = one_way,
         .cut = cut,
         .payload = payload,
         .length = length,

@@ -56,7 +56,7 @@ def _library():
     library.harness_free.argtypes = (c_void_p,)
     library.harness_expire.argtypes = c_void_p, c_uint64
     library.harness_inspect.argtypes = (
-        *(c_void_p, c_uint16, c_uint16, c_bool, c_bool, c_int),
+        *(c_void_p, c_uint16, c_uint16, c_bool, c_bool, c_bool, c_int),
         *(c_char_p, c_uint32, c_uint64, c_void_p),
     )
     return library
@@ -68,8 +68,9 @@ def _image(policy):
 
 
 class Gate:
-    def __init__(self, policy=POLICY, enforcing=True, flows=64):
-        self.enforcing, self.now, self.refusal = enforcing, 0.0, b""
+    def __init__(self, policy=POLICY, enforcing=True, flows=64, one_way=False):
+        self.enforcing, self.one_way = enforcing, one_way
+        self.now, self.refusal = 0.0, b""
         events = self.events = []
         self.fates = []
         self._take_line = _TAKE_LINE(lambda line: events.append(json.loads(line)))
@@ -79,7 +80,7 @@ class Gate:
         weakref.finalize(self, _library().harness_free, self._harness)
 
     def inspect(self, datagram, from_inside, ports=(50000, 443), cut=0):
-        refusal, flags = _Refusal(), (from_inside, self.enforcing, cut)
+        refusal, flags = _Refusal(), (from_inside, self.enforcing, self.one_way, cut)
         fate = _library().harness_inspect(
             *(self._harness, *ports, *flags, datagram, len(datagram)),
             *(int(self.now * 1e9), ctypes.byref(refusal)),

@@ -173,10 +173,11 @@ def test_monitoring_reads_on_past_a_truncated_certificate():
     assert gate.only_event("reasons") == (["group"],)
 
 
-def test_a_server_is_judged_without_its_client():
-    gate = Gate()
+@pytest.mark.parametrize("one_way", [False, True])
+def test_a_server_is_judged_without_its_client_but_reported_only_one_way(one_way):
+    gate = Gate(one_way=one_way)
     assert [gate.inbound(each) for each in (BAD, HELLO)] == [Fate.DROP, Fate.REFUSE]
-    assert gate.only_event("reasons", "server_name") == (["group"], None)
+    assert [(e["reasons"], e["server_name"]) for e in gate.events] == [(["group"], None)] * one_way
 
 
 def test_without_a_hello_there_is_no_event():
