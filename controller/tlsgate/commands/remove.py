@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 from tlsgate.control import DEFAULT_SOCKET
 from tlsgate.errors import TlsgateError
-from tlsgate.running import footprint
+from tlsgate.running import footprint, installed
 from tlsgate.running.config import DeviceConfig, SwitchConfig
 from tlsgate.running.interface import Interface
 from tlsgate.running.options import add_device_options, names_a_device, read_config
@@ -59,6 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
             except TlsgateError as error:
                 failures.append(str(error))
         footprint.erase(control, removed)
+        footprint.unlink_socket(control)
+        installed.forget(control)
     if failures:
         raise TlsgateError("; ".join(failures))
     if not devices:

@@ -29,13 +29,15 @@ def _facts(device: dict[str, Any]) -> dict[str, object]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    status = control.request(arguments.control, "status")
+    status = control.status(arguments.control)
     if arguments.json:
         print(json.dumps(status, indent=2))
         return 0
     mode = "Enforcing" if status["enforcing"] else "Monitoring with"
     events, devices = status["events"], status["devices"]
-    print(f"{mode} {terminal.safe(status['policy'])}.", end=" ")
+    policy, configured = status["policy"], status["configured_policy"]
+    origin = f", installed over {configured}" if policy != configured else ""
+    print(terminal.safe(f"{mode} {policy}{origin}."), end=" ")
     print(f"Events: {events['written']:,} written, {events['lost']:,} lost.\n")
     facts = [_facts(device) for device in devices]
     names = dict.fromkeys(name for column in facts for name in column)

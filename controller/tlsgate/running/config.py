@@ -14,6 +14,7 @@ from tlsgate.control import DEFAULT_SOCKET
 from tlsgate.errors import TlsgateError
 
 LONGEST_SWITCH_TIMEOUT = 60
+LOOPBACK = "127.0.0.1"
 _NAME = re.compile(r"[\w.:\[\]/+@-]{1,80}", re.ASCII)
 
 
@@ -61,6 +62,8 @@ class SwitchConfig:
 
     def __post_init__(self) -> None:
         split_address(self.switch)
+        if not 0 <= self.device_id < 2**64:
+            raise TlsgateError(f"{self.device_id} cannot be a device id")
         if len({self.ca is None, self.cert is None, self.key is None}) > 1:
             raise TlsgateError("mutual TLS needs all three of ca, cert and key")
         for port, uses in Counter(self.all_ports).items():
@@ -115,9 +118,14 @@ class Config:
         longest = LONGEST_SWITCH_TIMEOUT if has_switch else 3600
         if not 0 < self.timeout <= longest:
             raise TlsgateError(f"timeout must be above 0 and at most {longest} seconds")
+        if self.metrics:
+            split_address(self.metrics, LOOPBACK)
+        switches = [
+            f"{d.switch}/{d.device_id}" for d in self.devices if isinstance(d, SwitchConfig)
+        ]
         labels = [device.label for device in self.devices]
         interfaces = [name for device in self.devices for name in device.interfaces]
-        for names in (labels, interfaces):
+        for names in (labels, interfaces, switches):
             if twice := [name for name, uses in Counter(names).items() if uses > 1]:
                 raise TlsgateError(f"two devices use {twice[0]}")
         if odd := [label for label in labels if not _NAME.fullmatch(label)]:
@@ -136,7 +144,9 @@ def _convert(key: str, value: Any, annotation: Any, folder: Path) -> Any:
     if typing.get_origin(annotation) is tuple:
         items = value if isinstance(value, list) else [value]
         if key == "devices":
-            return tuple(device_from(item, folder) for item in items)
+            return tuple(
+                _numbered_device(n, item, folder, len(items)) for n, item in enumerate(items, 1)
+            )
         return tuple(_convert(key, item, kind, folder) for item in items)
     try:
         if not isinstance(value, str) or not value:
@@ -167,9 +177,16 @@ def _build(section: type[_Section], values: Any, folder: Path) -> _Section:
 
 
 def device_from(values: Any, folder: Path) -> DeviceConfig:
-    if "inside" in values or "outside" in values:
+    if isinstance(values, Mapping) and values.keys() & {"inside", "outside"}:
         return _build(XdpConfig, values, folder)
     return _build(SwitchConfig, values, folder)
+
+
+def _numbered_device(number: int, values: Any, folder: Path, count: int) -> DeviceConfig:
+    try:
+        return device_from(values, folder)
+    except TlsgateError as error:
+        raise TlsgateError(f"device {number}: {error}" if count > 1 else str(error)) from None
 
 
 def config_from(values: Any, folder: Path) -> Config:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import socket
 from contextlib import closing, suppress
@@ -10,8 +11,10 @@ from typing import Any
 
 from tlsgate.errors import TlsgateError
 from tlsgate.policy.model import Policy
+from tlsgate.running import footprint
 from tlsgate.running.controller import Controller
 
+LOGGER = logging.getLogger(__name__)
 _LONGEST_REQUEST = 64 << 20
 
 
@@ -24,15 +27,17 @@ async def _answer(controller: Controller, line: bytes) -> dict[str, Any]:
                 return {"result": await controller.install(Policy.from_json(policy))}
     except TlsgateError as error:
         return {"error": str(error)}
-    except (ValueError, KeyError, TypeError):
+    except (json.JSONDecodeError, UnicodeDecodeError):
         pass
+    except Exception as error:
+        LOGGER.exception("a request failed")
+        return {"error": f"the running gate failed at this ({error!r}); see its log"}
     return {"error": "the running gate does not understand this; is it another release?"}
 
 
 def listen(path: Path) -> socket.socket:
     """A socket for this user alone."""
-    if path.is_socket():
-        path.unlink()
+    footprint.unlink_socket(path)
     listener = socket.socket(socket.AF_UNIX)
     os.fchmod(listener.fileno(), 0o600)
     try:

@@ -7,9 +7,9 @@ from typing import Any
 
 from tlsgate.native.gate import GENERATIONS, Gate, XdpGate
 from tlsgate.native.policy_image import PolicyImage
+from tlsgate.running.attachment import Attachment
 from tlsgate.running.config import Config
 from tlsgate.running.event_log import EventLog
-from tlsgate.running.interface import Interface
 
 _COLLECT_SECONDS = 0.02
 _COLLECTIONS_PER_SWEEP = 10
@@ -21,37 +21,47 @@ class Device(ABC):
     gate: Gate
     connected = True
 
-    def __init__(self, name: str, config: Config, log: EventLog) -> None:
+    def __init__(self, name: str, config: Config, log: EventLog, image: PolicyImage) -> None:
         self.name = name
         self.config = config
+        self.attachments: list[Attachment] = []
+        # The policy that it has, or is to get as soon as it is connected.
+        self.wanted = image
+        # Held by whoever fills or selects a generation.
+        self.changing = asyncio.Lock()
         self._log = log
 
     @abstractmethod
     async def open(self, resources: AsyncExitStack) -> None: ...
 
+    async def reach(self) -> str | None:
+        """Connect to it, or say what is in the way if that may pass."""
+        return None
+
     @abstractmethod
-    async def start(self, image: PolicyImage) -> None: ...
+    async def start(self) -> None: ...
+
+    async def withdraw(self) -> None:
+        """Undo a start, unless the device was already at work before it."""
+        for attachment in self.attachments:
+            attachment.withdraw()
+
+    @abstractmethod
+    async def watch(self) -> None:
+        """Keep it at work, for ever."""
 
     @abstractmethod
     def send(self, answer: bytes) -> None:
         """Send a frame that has a return header in front."""
 
-    def _keep_gate(self, gate: Gate, resources: AsyncExitStack) -> None:
-        self.gate = gate
+    def _load_xdp(self, resources: AsyncExitStack) -> None:
+        index, fallback = self.attachments[0].interface.index, len(self.attachments) == 1
+        gate = XdpGate.load(self.name, self.config.flows, fallback=fallback, adopt_from=index)
         resources.callback(gate.close)
-        resources.callback(self.log_events)
-
-    def _load_xdp(self, interfaces: list[Interface], resources: AsyncExitStack) -> XdpGate:
-        for interface in interfaces:
-            resources.enter_context(interface.reserve())
-        fallback = len(interfaces) == 1
-        gate = XdpGate.load(
-            self.name, self.config.flows, fallback=fallback, adopt_from=interfaces[0].index
-        )
-        self._keep_gate(gate, resources)
-        for interface in interfaces:
-            interface.has_gate()
-        return gate
+        for attachment in self.attachments:
+            resources.callback(attachment.close)
+            attachment.claim()
+        self.gate = gate
 
     async def prepare(self, image: PolicyImage) -> int:
         """Fill the next generation, and return it."""
@@ -62,6 +72,10 @@ class Device(ABC):
         return generation
 
     async def select(self, generation: int) -> None:
+        self.gate.select(generation)
+
+    async def revert(self, generation: int) -> None:
+        """Like `select`, but it cannot fail."""
         self.gate.select(generation)
 
     def log_events(self) -> None:
@@ -93,6 +107,7 @@ class Device(ABC):
         finally:
             if isinstance(gate, XdpGate):
                 loop.remove_reader(gate.datagram_descriptor)
+            self.log_events()
 
     async def status(self) -> dict[str, Any]:
         tally, generation = self.gate.tally(), self.gate.generation

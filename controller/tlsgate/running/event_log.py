@@ -10,6 +10,7 @@ from queue import SimpleQueue
 
 LOGGER = logging.getLogger(__name__)
 _MOST_WAITING_BYTES = 256 << 20
+_CLOSING_SECONDS = 10
 
 
 class EventLog:
@@ -39,7 +40,11 @@ class EventLog:
 
     def close(self) -> None:
         self._queue.put(b"")
-        self._writer.join()
+        self._writer.join(_CLOSING_SECONDS)
+        if self._writer.is_alive():
+            LOGGER.warning("losing the last events: %s takes no more", self._path or "output")
+        elif self._path:
+            os.close(self._descriptor)
 
     @staticmethod
     def _open(path: Path) -> int:
@@ -73,6 +78,8 @@ class EventLog:
         try:
             while done < len(lines):
                 done += os.write(self._descriptor, memoryview(lines)[done:])
+            if self._failing:
+                LOGGER.info("writing events again; %d are lost", self.lost)
             self._failing = False
         except OSError as error:
             if not self._failing:

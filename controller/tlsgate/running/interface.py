@@ -12,7 +12,7 @@ from ctypes import c_int, c_uint32
 from tlsgate.errors import TlsgateError
 from tlsgate.native.library import function
 
-_SIOCGIFFLAGS, _SIOCSIFFLAGS, _SIOCGIFMTU, _SIOCETHTOOL = 0x8913, 0x8914, 0x8921, 0x8946
+_SIOCGIFFLAGS, _SIOCSIFFLAGS, _SIOCETHTOOL = 0x8913, 0x8914, 0x8946
 _IFF_PROMISC = 0x100
 _ETHTOOL_GLINK, _ETHTOOL_GFLAGS, _ETHTOOL_SFLAGS = 0x0A, 0x25, 0x26
 _ETH_FLAG_RXVLAN, _ETH_FLAG_LRO = 1 << 8, 1 << 15
@@ -27,7 +27,7 @@ class Interface:
         self.name = name
         try:
             self.index = socket.if_nametoindex(name)
-        except OSError:
+        except (OSError, ValueError):
             raise TlsgateError(f"there is no interface named {name}") from None
 
     def _ioctl(self, request: int, value: int = 0) -> int:
@@ -41,28 +41,17 @@ class Interface:
         return words[1]
 
     @property
-    def mtu(self) -> int:
-        return self._ioctl(_SIOCGIFMTU)
-
-    @property
     def has_carrier(self) -> bool:
         try:
             return bool(self._ethtool(_ETHTOOL_GLINK))
         except OSError:
             return False
 
-    @property
-    def alters_frames(self) -> bool:
-        """Whether it strips VLAN tags or merges segments before XDP sees them."""
-        return bool(self._ethtool(_ETHTOOL_GFLAGS) & _ALTERING_OFFLOADS)
-
     def has_gate(self) -> bool:
         """Whether it has one of our programs. Another's is an error."""
         found = _query(self.index)
         if found == -errno.EBUSY:
-            raise TlsgateError(
-                f"{self.name} has another XDP program: ip link set {self.name} xdp off"
-            )
+            raise TlsgateError(f"{self.name} has another XDP program; see tlsgate doctor")
         if found < 0:
             raise TlsgateError(f"cannot look at XDP on {self.name}: {os.strerror(-found)}")
         return bool(found)
@@ -94,7 +83,7 @@ class Interface:
 
     def detach(self) -> bool:
         """False if it had no program of ours."""
-        if not self.has_gate():
+        if _query(self.index) == -errno.EBUSY or not self.has_gate():
             return False
         if failure := _attach(self.index, -1):
             raise TlsgateError(f"cannot take XDP off {self.name}: {os.strerror(-failure)}")
@@ -103,6 +92,9 @@ class Interface:
 
     def raw_socket(self, ether_type: int = 0) -> socket.socket:
         """A socket that sends frames, and receives those of one type."""
-        raw = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK, 0)
+        try:
+            raw = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK, 0)
+        except PermissionError:
+            raise TlsgateError(f"no privilege to send on {self.name}: run this as root") from None
         raw.bind((self.name, ether_type))
         return raw

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from tlsgate.errors import TlsgateError
-from tlsgate.running.config import split_address
+from tlsgate.running.config import LOOPBACK, split_address
 from tlsgate.running.controller import Controller
 
 _ANSWER_SECONDS = 10
@@ -26,26 +26,29 @@ def _families(status: dict[str, Any]) -> Iterator[Metric]:
     lost = counter("events_lost", "Events that did not reach the log")
     handshakes = counter("handshakes", "Handshakes judged", "device", "verdict", "action")
     reasons = counter("reasons", "Failed checks and other reasons", "device", "reason")
-    counts = counter("counter", "The counters that `tlsgate status` shows", "device", "name")
+    counts: dict[str, CounterMetricFamily] = {}
     used = gauge("table_used", "Entries in use", "device", "table")
     size = gauge("table_size", "Entries there is room for", "device", "table")
-    up = gauge("device_up", "1 if it is connected", "device", "policy", "mode", "punts_to")
+    up = gauge("device_up", "1 if it is connected", "device")
+    info = gauge("device_info", "What it is set to do", "device", "policy", "mode", "punts_to")
     written.add_metric([], status["events"]["written"])
     lost.add_metric([], status["events"]["lost"])
     for device in status["devices"]:
         name, mode = device["name"], "enforcing" if device["enforcing"] else "monitoring"
-        up.add_metric(
-            [name, device["policy"] or "", mode, device["punts_to"] or ""], device["connected"]
-        )
+        up.add_metric([name], int(device["connected"]))
+        info.add_metric([name, device["policy"] or "", mode, device["punts_to"] or ""], 1)
         for outcome in device["handshakes"]:
             handshakes.add_metric([name, outcome["verdict"], outcome["action"]], outcome["count"])
-        for family, key in ((reasons, "reasons"), (counts, "counters")):
-            for label, count in device[key].items():
-                family.add_metric([name, label], count)
+        for reason, count in device["reasons"].items():
+            reasons.add_metric([name, reason], count)
+        for key, count in device["counters"].items():
+            if key != "events_lost":
+                family = counter(key, f"The counter {key} of `tlsgate status`", "device")
+                counts.setdefault(key, family).add_metric([name], count)
         for table, use in device["tables"].items():
             used.add_metric([name, table], use["used"])
             size.add_metric([name, table], use["size"])
-    yield from (written, lost, handshakes, reasons, counts, used, size, up)
+    yield from (written, lost, handshakes, reasons, *counts.values(), used, size, up, info)
 
 
 class Metrics(Collector):
@@ -54,11 +57,11 @@ class Metrics(Collector):
     def __init__(self, address: str, controller: Controller) -> None:
         self.ready = False
         self._controller, self._loop = controller, asyncio.get_running_loop()
-        host, port = split_address(address, default_host="127.0.0.1")
+        host, port = split_address(address, LOOPBACK)
         registry = CollectorRegistry()
         registry.register(self)
         try:
-            self._server, _ = start_http_server(port, host, registry)
+            start_http_server(port, host, registry)
         except OSError as error:
             raise TlsgateError(f"cannot serve metrics at {host}:{port}: {error.strerror}") from None
 

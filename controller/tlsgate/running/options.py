@@ -12,6 +12,19 @@ from tlsgate.errors import TlsgateError
 from tlsgate.running.config import Config, SwitchConfig, XdpConfig, config_from
 
 
+def add_gate_options(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option("--policy", metavar="P", help="a shipped policy's name, or a file")
+    option("--enforce", action="store_const", const=True, help="block; the default is to monitor")
+    option("--events", metavar="FILE", help="append events here (default: standard output)")
+    option("--metrics", metavar="[HOST:]PORT", help="serve Prometheus metrics (on 127.0.0.1)")
+    option("--timeout", metavar="SECONDS", help="how long a handshake may take (default: 60)")
+    option("--flows", metavar="N", help="handshakes under way at once (default: 65536)")
+    option(
+        "--one-way", action="store_const", const=True, help="only the servers' packets pass here"
+    )
+
+
 def add_device_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="read options from this file")
     control.add_option(parser, default=None)
@@ -61,7 +74,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise TlsgateError("expected keys such as policy and devices")
     policy = values.get("policy")
     if isinstance(policy, str) and (path.parent / policy).is_file():
-        values["policy"] = str(path.parent / policy)
+        values["policy"] = str((path.parent / policy).absolute())
     return values
 
 

@@ -20,6 +20,7 @@ INSERT, MODIFY, DELETE = p4r.Update.INSERT, p4r.Update.MODIFY, p4r.Update.DELETE
 _CONNECT_SECONDS = 5
 _REQUEST_SECONDS = 30
 _BATCH = 2000
+_SILENCES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 _OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", -1),
@@ -33,6 +34,14 @@ _OPTIONS = [
 
 class SwitchError(TlsgateError):
     """The switch is gone, or refused a request."""
+
+
+class UnreachableError(SwitchError):
+    """The switch does not answer."""
+
+
+def packet_out(payload: bytes) -> p4r.StreamMessageRequest:
+    return p4r.StreamMessageRequest(packet=p4r.PacketOut(payload=payload))
 
 
 def _is_loopback(host: str) -> bool:
@@ -59,7 +68,7 @@ def _channel(config: SwitchConfig) -> grpc.aio.Channel:
 def _explain(error: grpc.aio.AioRpcError) -> str:
     status = P4RpcStatus.from_rpc_error(error)
     detail = next((failure.message for failure in status.details.values()), error.details())
-    if error.code() == grpc.StatusCode.UNAVAILABLE:
+    if error.code() in _SILENCES:
         return f"cannot be reached ({str(detail).rpartition(': ')[2]})"
     if "Election id already exists" in str(detail):
         return "is in the hands of another tlsgate"
@@ -80,11 +89,17 @@ class Connection:
         try:
             yield
         except grpc.aio.AioRpcError as error:
-            raise SwitchError(f"{subject} {_explain(error)}") from None
+            kind = UnreachableError if error.code() in _SILENCES else SwitchError
+            raise kind(f"{subject} {_explain(error)}") from None
         except TimeoutError:
-            raise SwitchError(f"{subject} cannot be reached (no answer)") from None
+            raise UnreachableError(f"{subject} cannot be reached (no answer)") from None
         except (asyncio.InvalidStateError, grpc.aio.UsageError):
             raise SwitchError(f"{subject} has closed the connection") from None
+        except asyncio.CancelledError:
+            # This is also how gRPC ends the calls on a channel that another task has closed.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise SwitchError(f"{subject} was lost") from None
 
     async def aclose(self) -> None:
         await self._channel.close()
