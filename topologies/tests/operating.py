@@ -12,7 +12,7 @@ from topologies.lab.servers import Server
 from topologies.lab.waiting import wait_until
 
 # The opposite of topologies/example.yaml, as far as the servers of `Site` go.
-REVERSED = "name: reversed-policy\nversions: [TLS 1.2, TLS 1.3]\ngroups: [x25519]\n"
+REVERSED = "name: reversed-policy\nextends: baseline\ngroups: [x25519]\n"
 WITH_SWITCH = (Deployment.SWITCH_XDP, Deployment.SWITCH_CONTROLLER)
 
 
@@ -30,8 +30,8 @@ def wait_for_device(lab, number=0, **values):
 
 def error_of(result):
     assert (result.returncode, result.stdout) == (2, ""), result
-    [line] = result.stderr.splitlines()
-    return line
+    assert result.stderr.count("\n") == 1, result.stderr
+    return result.stderr.strip()
 
 
 def files_of_gate(lab):

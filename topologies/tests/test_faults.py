@@ -50,20 +50,22 @@ def test_a_killed_controller_leaves_no_gap(lab):
 
 
 def test_every_event_of_an_outage_is_logged_or_counted(lab):
-    lab.gate.start()
-    site = Site(lab, ["1.3"])
-    lab.gate.wait_for_events(server_ip=site.visit("1.3", "P-256").address)
+    # Clients send a share for x25519, so that needs no retry and a switch decides it alone.
+    policy = lab.write("policy.yaml", REVERSED)
+    lab.gate.start(policy)
+    site = Site(lab)
+    lab.gate.wait_for_events(server_ip=site.visit("1.3", "X25519").address)
     lab.gate.kill()
-    assert {site.visit("1.3", "P-256").outcome for _ in range(7)} == {"served"}
+    for _ in range(7):
+        assert site.visit("1.3", "X25519").outcome == "served"
     if lab.deployment is Deployment.SWITCH_CONTROLLER:
-        for version, group in (("1.2", "P-256"), ("1.3", "X25519")):
-            port = Site(lab, [version]).servers[version, group].port
-            assert clients.curl(lab, port, timeout=0.5).outcome == "hung"
-    lab.gate.start()
+        for punted in (("1.2", "X25519"), ("1.3", "P-256")):
+            assert clients.curl(lab, site.servers[punted].port, timeout=0.5).outcome == "hung"
+    lab.gate.start(policy)
     lost = 7 if lab.deployment.has_switch else 0
     assert lab.gate.status()["events"]["lost"] == lost
     assert len(lab.gate.settled_events(version="TLS 1.3", verdict="compliant")) == 8 - lost
-    assert site.allowed_groups() == {"P-256"}
+    assert site.allowed_groups() == {"X25519"}
 
 
 @only(Deployment.SWITCH_XDP, Deployment.XDP)
@@ -96,11 +98,13 @@ def test_a_restarted_switch_is_programmed_again(lab):
         wait_for_device(lab, connected=False, policy=None)
         refusal = error_of(lab.gate.tlsgate("policy", "install", "baseline", check=False))
         assert refusal.endswith("is not connected; example stays in force")
+        under_way = len(traffic.attempts)
         lab.switch.start()
         wait_for_device(lab, connected=True, policy="example", punts_to=lab.deployment.inspector)
         traffic.flow()
-    assert ("X25519", "served") not in traffic.outcomes
-    assert ("X25519", "cut off") not in traffic.outcomes
+    # A switch forgets its marks, so the one handshake that it was in the midst of goes unseen.
+    del traffic.attempts[under_way]
+    assert traffic.outcomes == {("P-256", "served"), ("X25519", "refused")}
     assert_decided_by(lab, site, lab.deployment.inspector)
 
 
@@ -149,7 +153,7 @@ def test_an_interface_that_is_made_anew_is_taken_up_again(lab):
 
 @pytest.fixture
 def small_disk(lab):
-    """Four pages, mounted for the gate's node alone. Yields the path there, and the path here."""
+    """Four pages, mounted for the gate's node alone. Returns the path there, and the path here."""
     folder = lab.directory / "disk"
     folder.mkdir()
     lab.gate.node.run("mount", "-t", "tmpfs", "-o", "size=16k", "tmpfs", folder)

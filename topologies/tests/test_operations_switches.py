@@ -163,8 +163,9 @@ def test_a_switch_off_loopback_needs_mutual_tls(lab):
     assert "is not on loopback" in failure()
     assert "cannot be reached" in failure("--insecure")
     assert "cannot be reached" in failure(*tls(ca[0], *stranger))
-    assert "CERTIFICATE_VERIFY_FAILED" in failure(*tls(stranger[0], *own))
+    assert "not from this CA" in failure(*tls(stranger[0], *own))
     assert "stranger.key" in failure(*tls(ca[0], own[0], stranger[1]))
+    assert "no PEM certificate" in failure(*tls(own[1], *own))
     assert files_of_gate(lab) == []
 
     lab.gate.start(EXAMPLE_POLICY, *tls(ca[0], *own))

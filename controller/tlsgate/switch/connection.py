@@ -2,8 +2,11 @@
 
 import asyncio
 import ipaddress
+import re
+import ssl
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import finsy
@@ -51,12 +54,23 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def _credentials(ca: Path, cert: Path, key: Path) -> grpc.ChannelCredentials:
+    credentials = grpc.ssl_channel_credentials(*(path.read_bytes() for path in (ca, key, cert)))
+    # gRPC would only say that it cannot connect.
+    context, fault = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), f"{ca} holds no PEM certificate"
+    try:
+        context.load_verify_locations(ca)
+        fault = f"{cert} and {key} are not a PEM certificate and its unencrypted key"
+        context.load_cert_chain(cert, key, password="")
+    except ssl.SSLError:
+        raise SwitchError(fault) from None
+    return credentials
+
+
 def _channel(config: SwitchConfig) -> grpc.aio.Channel:
     if config.ca and config.cert and config.key:
-        files = (path.read_bytes() for path in (config.ca, config.key, config.cert))
-        return grpc.aio.secure_channel(
-            config.switch, grpc.ssl_channel_credentials(*files), _OPTIONS
-        )
+        credentials = _credentials(config.ca, config.cert, config.key)
+        return grpc.aio.secure_channel(config.switch, credentials, _OPTIONS)
     if not config.insecure and not _is_loopback(split_address(config.switch)[0]):
         raise TlsgateError(
             f"{config.switch} is not on loopback: give --ca, --cert and --key for mutual TLS, "
@@ -68,6 +82,10 @@ def _channel(config: SwitchConfig) -> grpc.aio.Channel:
 def _explain(error: grpc.aio.AioRpcError) -> str:
     status = P4RpcStatus.from_rpc_error(error)
     detail = next((failure.message for failure in status.details.values()), error.details())
+    if re.search("CERTIFICATE_VERIFY_FAILED|verification check|Peer name", str(detail), re.I):
+        return "has a certificate that is not from this CA, or not for this address"
+    if "WRONG_VERSION_NUMBER" in str(detail):
+        return "does not speak TLS"
     if error.code() in _SILENCES:
         return f"cannot be reached ({str(detail).rpartition(': ')[2]})"
     if "Election id already exists" in str(detail):
