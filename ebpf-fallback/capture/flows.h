@@ -14,7 +14,7 @@ struct tg_side {
     u8 data_segments;
     bool has_initial : 1, has_next : 1, has_turn : 1, has_hello : 1;
     bool sent_fin : 1, fin_arrived : 1;
-    bool turn_is_plain : 1;  /* its start was seen, and held no ClientHello */
+    bool turn_is_plain : 1;  /* it is text, or was seen to start without a ClientHello */
     bool turn_is_answer : 1; /* to enough bytes for a ClientHello */
 };
 

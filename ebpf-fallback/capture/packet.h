@@ -8,6 +8,7 @@
 /* In the order of tlsgate.capture.native.Counters. */
 struct tg_capture_counters {
     u64 packets, handshakes, violations, undetermined;
+    u64 unexcused; /* not compliant, and not wholly covered by exceptions */
     u64 unknown_link, unreadable, cut_short, lone_fragments;
     u64 unanswered, refused, stray_hellos, unread_datagrams, no_room;
 };

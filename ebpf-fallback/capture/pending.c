@@ -5,6 +5,8 @@
 #include "inspector/inspector.h"
 
 #define LONGEST_CLIENT_HELLO (1 << 16)
+/* A peer that has got so far beyond a hole is past its handshake, and the hole will stay. */
+#define REORDERING_WINDOW (1 << 17)
 
 static bool starts_server_hello(const struct tg_packet *packet)
 {
@@ -170,6 +172,20 @@ static bool shows_where_server_starts(const struct tg_flow *flow, u32 side,
            starts_server_hello(packet);
 }
 
+static void hold(struct tg_streams *streams, struct tg_flow *flow, u32 side,
+                 const struct tg_packet *packet)
+{
+    struct tg_pending *pending = flow->pending;
+    bool from_client = side == pending->client_side;
+    u32 awaited = from_client ? pending->handshake.client.next : pending->handshake.server.next;
+
+    if (packet->sequence - awaited < REORDERING_WINDOW ||
+        (!from_client && !pending->server_located))
+        streams->counters->no_room += !tg_flow_hold(&streams->flows, flow, side, packet);
+    else if (!from_client && tg_is_near(packet->sequence, awaited))
+        tg_pending_give_up(streams, flow, TG_GAP);
+}
+
 void tg_pending_add(struct tg_streams *streams, struct tg_flow *flow, u32 side,
                     const struct tg_packet *packet)
 {
@@ -189,8 +205,8 @@ void tg_pending_add(struct tg_streams *streams, struct tg_flow *flow, u32 side,
         read_on(streams, flow, side, NULL);
     else if (!must_wait(pending, side, packet))
         read_on(streams, flow, side, packet);
-    else if (!tg_flow_hold(&streams->flows, flow, side, packet))
-        streams->counters->no_room++;
+    else
+        hold(streams, flow, side, packet);
 }
 
 /* A hole may have swallowed a HelloRetryRequest or the end of the plaintext, but not the hello. */

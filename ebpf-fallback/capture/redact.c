@@ -3,6 +3,7 @@
 #include "inspector/inspector.h"
 
 #define LONGEST_HARMLESS_LIST 512
+#define SHORTEST_TEXT 4
 /* The primes of the RFCs all start with so many bytes of 0xff. */
 #define WELL_KNOWN_PRIME_START 8
 
@@ -24,6 +25,20 @@ static void copy(const struct tg_packet *packet, u32 from, u32 to, u8 *out)
 
     for (u32 at = start; at < tg_min(end, packet->payload.captured); at++)
         out[at] = packet->payload.at[at];
+}
+
+/* A damaged length can stretch a list of code points over the server name. */
+static void copy_list(const struct tg_packet *packet, const struct tg_redaction *notes, u8 *out)
+{
+    u32 end = tg_min(offset_of(packet, notes->harmless_to), packet->payload.captured), letters = 0;
+
+    for (u32 at = offset_of(packet, notes->harmless_from); at < end; at++) {
+        u8 byte = packet->payload.at[at];
+        letters = byte >= '-' && byte <= 'z' ? letters + 1 : 0;
+        if (letters == SHORTEST_TEXT)
+            return;
+    }
+    copy(packet, notes->harmless_from, notes->harmless_to, out);
 }
 
 /* A prime of a server's own would identify it. Its first byte is enough to give its size. */
@@ -123,7 +138,7 @@ static u32 walk_client(const struct tg_packet *packet, struct tg_redaction *note
         if (start != reader->next) {
             notes->harmless_from = reader->next;
             notes->harmless_to = reader->next + tg_min(harmless_skip(notes), reader->record_left);
-            copy(packet, notes->harmless_from, notes->harmless_to, out);
+            copy_list(packet, notes, out);
         }
         enum tg_item item = tg_read(&context, reader, &span);
         if (item == TG_STARVED)
@@ -173,6 +188,6 @@ u32 tg_redact_client(const struct tg_packet *packet, struct tg_pending *pending,
     if (tg_is_ahead(reader, packet->sequence))
         return offset_of(packet, reader->next + reader->record_left);
     notes->client_seen = end;
-    copy(packet, notes->harmless_from, notes->harmless_to, out);
+    copy_list(packet, notes, out);
     return offset_of(packet, walk_client(packet, notes, out));
 }

@@ -13,10 +13,13 @@ static void report(void *owner, struct tg_event *event)
 {
     struct tg_scan *scan = owner;
     const struct tg_policy *policy = scan->streams.policy;
+    struct tg_grant excused = {0};
     u64 seen = event->time;
 
     event->time = scan->today;
     tg_judge(policy, event);
+    if (event->judgement.waiver)
+        tg_find_grant(policy, &event->connection, scan->today, event->judgement.failed, &excused);
     event->time = seen;
     event->engine = TG_CAPTURE;
     event->blocked = false;
@@ -25,6 +28,7 @@ static void report(void *owner, struct tg_event *event)
     scan->counters.handshakes++;
     scan->counters.violations += event->judgement.verdict == TG_VIOLATION;
     scan->counters.undetermined += event->judgement.verdict == TG_UNDETERMINED;
+    scan->counters.unexcused += excused.granted != event->judgement.failed;
     if ((scan->writes_lines && !tg_lines_add(&scan->lines, event, policy, "null")) ||
         (scan->tallies && !tg_tally_add(&scan->tally, event, policy)))
         scan->out_of_memory = true;

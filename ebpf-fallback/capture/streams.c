@@ -116,7 +116,7 @@ static bool look_for_hello(struct tg_streams *streams, struct tg_flow *flow, u32
     if (offset >= 0 && !is_repeat(sender, packet->sequence + offset))
         tg_pending_start_at_client(streams, flow, side, packet, offset);
     else if (opens)
-        sender->turn_is_plain = in_order;
+        sender->turn_is_plain = in_order || !memcmp(context.data + context.size - 2, "\r\n", 2);
     return offset >= 0;
 }
 

@@ -40,8 +40,8 @@ _take = function("tg_scan_take", c_long, c_void_p, c_bool, POINTER(c_void_p))
 
 
 class Counters(ctypes.Structure):
-    _NAMES = ("packets", "handshakes", "violations", "undetermined", *_UNSEEN, "earliest", "latest")
-    _fields_ = [(name, c_uint64) for name in _NAMES]
+    _TOTALS = ("packets", "handshakes", "violations", "undetermined", "unexcused")
+    _fields_ = [(name, c_uint64) for name in (*_TOTALS, *_UNSEEN, "earliest", "latest")]
 
     def unseen(self) -> list[str]:
         return [
@@ -94,7 +94,7 @@ class Scan:
 
     def read_captures(self, paths: Sequence[str]) -> None:
         """Reads all that can be read, with a complaint for each file that falls short."""
-        with self.running(), Progress(total_size(paths)) as progress:
+        with Progress(total_size(paths)) as progress, self.running():
             for path in paths:
                 if not self.stopped_by:
                     self._read_capture(path, progress)
@@ -111,7 +111,7 @@ class Scan:
         return 128 + self.stopped_by if self.stopped_by else 2 if self.complaints else 0
 
     def _read_capture(self, path: str, progress: Progress) -> None:
-        before = self.counters.packets
+        before, unknown_before = self.counters.packets, self.counters.unknown_link
         with open_capture(path) as source:
             while self.step(source):
                 progress.show(source.position, self.counters.handshakes)
@@ -121,6 +121,10 @@ class Scan:
                 self.complaints.append(f"{source.name}: stopped after packet {packets:,}")
             elif source.failure:
                 self.complaints.append(_complaint(source, packets))
+            elif packets and packets == self.counters.unknown_link - unknown_before:
+                self.complaints.append(
+                    f"{source.name}: no packet is of a link type that can be read"
+                )
 
     def _hand_on(self) -> None:
         text = c_void_p()

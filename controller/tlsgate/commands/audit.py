@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="rows in a table, or all (default: 20)",
     )
     add("--html", metavar="FILE", help="also write the page that 'tlsgate report' would")
-    add("--strict", action="store_true", help="exit with 1 unless every handshake is compliant")
+    add("--strict", action="store_true", help="exit with 1 unless all is compliant or excepted")
 
 
 def _print_events(lines: bytes) -> None:
@@ -77,5 +77,6 @@ def _audit_into_page(arguments: argparse.Namespace) -> Scan:
 
 def run(arguments: argparse.Namespace) -> int:
     scan = _audit_into_page(arguments) if arguments.html else _audit(arguments)
-    found = scan.counters.violations + scan.counters.undetermined > 0
+    counters = scan.counters
+    found = any((counters.unexcused, counters.unknown_link, counters.cut_short, counters.no_room))
     return scan.conclude() or int(arguments.strict and found)
