@@ -54,7 +54,7 @@ def _recorded(client: Peer, server: Peer) -> list[Flight]:
 
 def _connections(pool: list[list[Flight]], count: int) -> Iterator[traffic.Connection]:
     for number in range(count):
-        addresses, ports = (0xC6120001, 0x0A000001 + number), (443, 32768 + number % 28000)
+        addresses, ports = (0xC6120001, 0x0A000001 + number), (443, 50000)
         frames = []
         for from_client, data in pool[number % len(pool)]:
             length = 28 + len(data)
