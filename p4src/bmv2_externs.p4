@@ -46,4 +46,4 @@
 #define HASH(name, algorithm, result, ...) \
     hash(result, HashAlgorithm.algorithm, 1w0, __VA_ARGS__, 33w0x100000000)
 
-#define PREFIX_TABLE_PROPERTIES
+#define PREFIX_TABLE

@@ -14,6 +14,10 @@ control EmitFrame(packet_out packet, in headers_t hdr) {
         packet.emit(hdr.ports);
         packet.emit(hdr.udp);
         packet.emit(hdr.tcp);
-        packet.emit(hdr.tcp_options);
+        packet.emit(hdr.options_16);
+        packet.emit(hdr.options_32);
+        packet.emit(hdr.options_4);
+        packet.emit(hdr.options_8);
+        packet.emit(hdr.options_12);
     }
 }

@@ -130,16 +130,44 @@ state tcp {
     meta.connection.server_port = hdr.ports.source;
     transition select(hdr.tcp.words) {
         5: tcp_payload;
+        6: options_4;
+        7: options_8;
+        8: options_12;
         4: accept;
         0 &&& 0xc: accept;
-        default: tcp_options;
+        default: options_16;
     }
 }
 
-state tcp_options {
-    packet.extract(hdr.tcp_options, ((bit<32>)hdr.tcp.words - 5) * 32);
-    transition tcp_payload;
+state options_16 {
+    packet.extract(hdr.options_16);
+    transition select(hdr.tcp.words) {
+        9: tcp_payload;
+        10: options_4;
+        11: options_8;
+        12: options_12;
+        default: options_32;
+    }
 }
+
+state options_32 {
+    packet.extract(hdr.options_32);
+    transition select(hdr.tcp.words) {
+        14: options_4;
+        15: options_8;
+        default: tcp_payload;
+    }
+}
+
+#define LAST_OPTIONS(name)        \
+    state name {                  \
+        packet.extract(hdr.name); \
+        transition tcp_payload;   \
+    }
+
+LAST_OPTIONS(options_4)
+LAST_OPTIONS(options_8)
+LAST_OPTIONS(options_12)
 
 // The hello signatures here take all that the inspector's take, and little more.
 state tcp_payload {

@@ -101,7 +101,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
             it.side : ternary;
             meta.kind : ternary;
             it.tcp_flags : ternary;
-            meta.findings.outcome : ternary;
+            meta.findings.OUTCOME : ternary;
             mode.one_way : ternary;
             it.order : ternary;
             it.answer_flags : ternary;
@@ -124,8 +124,9 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
     }
 
     action conclude(bit<3> outcome) {
-        meta.findings.outcome = outcome;
-        meta.findings.generation = mode.generation;
+        meta.findings.OUTCOME = outcome;
+        meta.findings.GENERATION = mode.generation;
+        meta.findings.TAGGED = meta.connection.tagged;
         meta.route = RESUBMIT;
     }
 
@@ -190,6 +191,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
                           meta.findings, rulings);
         }
         operations.apply();
+        bit<32> identity = mark ^ fingerprint;
 
         if (it.operation == CLAIM && it.side != OUTSIDE && mode.rate_limit != 0) {
             bit<16> bucket;
@@ -197,14 +199,14 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
             limiter.apply(bucket, now, mode.rate_limit, it.exceeded);
         }
         if ((hdr.tcp.isValid() || it.order != NO_ORDER) && (it.exceeded == 0 || it.may_drop == 0)) {
-            slots.apply(slot, fingerprint, now, it.operation, mark, mark ^ fingerprint, new_state,
+            slots.apply(slot, fingerprint, now, it.operation, mark, identity, new_state,
                         it.owns, it.state, meta.punt.mark);
         }
 
         if (it.side == NOWHERE || (it.side == INSPECTOR && !hdr.flow.isValid())) {
             meta.route = DROP;
         } else if (meta.kind != SERVER_HELLO) {
-            routing.apply(it, meta.kind, meta.findings.outcome, meta.connection.server_port,
+            routing.apply(it, meta.kind, meta.findings.OUTCOME, meta.connection.server_port,
                           payload_length, meta.route, meta.punt.flags);
         } else if (it.operation == CLAIM && it.owns == 0) {
             conclude(FOUND_NO_ROOM);

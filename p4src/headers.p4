@@ -125,19 +125,25 @@ header tcp_h {
     bit<48> window_checksum_urgent;
 }
 
-header tcp_options_h {
-    varbit<320> options;
-}
+#define TCP_OPTIONS(bytes) header options_##bytes##_h { bit<(8 * bytes)> options; }
+TCP_OPTIONS(4)
+TCP_OPTIONS(8)
+TCP_OPTIONS(12)
+TCP_OPTIONS(16)
 
 // What a ServerHello's first pass tells its second. Tofino allows eight bytes.
 struct findings_t {
     bit<16> version;
     bit<16> suite;
     bit<16> group;
-    bit<3> outcome;
-    bit<1> resumed;
-    generation_t generation;
+    bit<8> notes;
 }
+
+// The notes are one byte, since a digest rounds each of its members up to whole bytes.
+#define OUTCOME notes[2:0]
+#define RESUMED notes[3:3]
+#define GENERATION notes[5:4]
+#define TAGGED notes[6:6]
 
 struct headers_t {
     ethernet_h punt_ethernet;
@@ -152,7 +158,11 @@ struct headers_t {
     ports_h ports;
     udp_h udp;
     tcp_h tcp;
-    tcp_options_h tcp_options;
+    options_16_h options_16;
+    options_16_h options_32;
+    options_4_h options_4;
+    options_8_h options_8;
+    options_12_h options_12;
 }
 
 // A ServerHello's extensions are each before or after the key share.
@@ -241,11 +251,10 @@ struct metadata_t {
     bit<9> egress_port;
 }
 
-#define DECISION                                                                               \
-    {meta.connection.client, meta.connection.server, meta.connection.client_port,              \
-     meta.connection.server_port, meta.connection.vlan, meta.connection.tagged,                \
-     meta.findings.version, meta.findings.suite, meta.findings.group, meta.punt.mark[15:0],        \
-     meta.findings.outcome, meta.findings.resumed, meta.findings.generation}
+#define DECISION                                                                     \
+    {meta.connection.client, meta.connection.server, meta.connection.client_port,    \
+     meta.connection.server_port, meta.connection.vlan, meta.findings.version,       \
+     meta.findings.suite, meta.findings.group, meta.punt.mark[15:0], meta.findings.notes}
 
 // One for each decision. Tofino allows 47 bytes.
 struct decision_t {
@@ -254,12 +263,9 @@ struct decision_t {
     bit<16> client_port;
     bit<16> server_port;
     bit<12> vlan;
-    bit<1> tagged;
     bit<16> version;
     bit<16> suite;
     bit<16> group;
     bit<16> mark;
-    bit<3> outcome;
-    bit<1> resumed;
-    generation_t generation;
+    bit<8> notes;
 }

@@ -18,14 +18,10 @@ header findings_h {
     bit<16> version;
     bit<16> suite;
     bit<16> group;
-    bit<3> outcome;
-    bit<1> resumed;
-    generation_t generation;
-    @padding bit<2> unused;
+    bit<8> notes;
 }
 
-#define FINDINGS(from, ...) \
-    {from.version, from.suite, from.group, from.outcome, from.resumed, from.generation, ##__VA_ARGS__}
+#define FINDINGS(from) {from.version, from.suite, from.group, from.notes}
 
 struct ingress_t {
     metadata_t shared;
@@ -34,6 +30,8 @@ struct ingress_t {
 
 #define meta ingress.shared
 
+// The shared code takes metadata to start at zero, as it does on BMv2.
+@pa_auto_init_metadata
 parser GateIngressParser(packet_in packet, out headers_t hdr, out ingress_t ingress,
                      out ingress_intrinsic_metadata_t intrinsic) {
     ParserCounter() second_pass;
@@ -113,7 +111,7 @@ control GateIngressDeparser(packet_out packet, inout headers_t hdr, in ingress_t
 
     apply {
         if (deparser.resubmit_type == CHOSEN) {
-            resubmit.emit<findings_h>(FINDINGS(meta.findings, 0));
+            resubmit.emit<findings_h>(FINDINGS(meta.findings));
         }
         if (deparser.mirror_type == CHOSEN) {
             mirror.emit<shim_h>(ingress.session, SHIM);

@@ -41,4 +41,5 @@
     Hash<bit<16>>(HashAlgorithm_t.CRC16) client_hash;
 #define HASH(name, algorithm, result, ...) result = name.get(__VA_ARGS__)
 
-#define PREFIX_TABLE_PROPERTIES alpm = Alpm(2048, 2);
+// Prefixes go into SRAM, since the TCAM is far too small for them.
+#define PREFIX_TABLE @alpm(1) @alpm_partitions(2048) @alpm_subtrees_per_partition(2)

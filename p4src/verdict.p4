@@ -63,11 +63,10 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
         actions = { set; @defaultonly NoAction; }   \
         const default_action = NoAction;            \
         size = PREFIX_ENTRIES;                      \
-        PREFIX_TABLE_PROPERTIES                     \
     }
 
-    @name(".server_classes") CLASS_TABLE(server_classes, connection.server, set_server_class)
-    @name(".client_classes") CLASS_TABLE(client_classes, connection.client, set_client_class)
+    PREFIX_TABLE @name(".server_classes") CLASS_TABLE(server_classes, connection.server, set_server_class)
+    PREFIX_TABLE @name(".client_classes") CLASS_TABLE(client_classes, connection.client, set_client_class)
 
     // An entry demands 0 for each check that its exception does not waive.
     action waive() { rulings.waived = 1; }
@@ -91,7 +90,7 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
     // The lengths must account for every byte: one version, one key share, at most one PSK.
     action accept_shape(bit<1> resumed) {
         rulings.tls13_shape = 1;
-        findings.resumed = resumed;
+        findings.RESUMED = resumed;
     }
     @hidden table shapes {
         key = {

@@ -84,14 +84,27 @@ class Decision(NamedTuple):
     client_port: int
     server_port: int
     vlan: int
-    tagged: int
     version: int
     suite: int
     group: int
     mark: int
-    outcome: int
-    resumed: int
-    generation: int
+    notes: int
+
+    @property
+    def outcome(self) -> int:
+        return self.notes & 7
+
+    @property
+    def resumed(self) -> int:
+        return self.notes >> 3 & 1
+
+    @property
+    def generation(self) -> int:
+        return self.notes >> 4 & 3
+
+    @property
+    def tagged(self) -> int:
+        return self.notes >> 6 & 1
 
 
 def _label(name: str) -> bytes:
