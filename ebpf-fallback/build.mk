@@ -23,7 +23,7 @@ $(BUILT)/libtlsgate.so: $(HOST_OBJECTS)
 
 $(BUILT)/%.bpf.o: ebpf-fallback/xdp/%.bpf.c
 	@mkdir -p $(@D) build
-	$(CLANG) $(C_FLAGS) -MF build/$*.bpf.d -target bpf -mcpu=v3 \
+	$(CLANG) $(C_FLAGS) -MF build/$*.bpf.d -target bpf -mcpu=v3 -DTG_FOR_$(shell uname -m) \
 		-I/usr/include/$(shell uname -m)-linux-gnu -c $< -o $@
 
 -include $(wildcard build/*.d build/*/*.d)

@@ -87,9 +87,8 @@ TG_INLINE bool tg_same_ends(const struct tg_connection *a, const struct tg_conne
 }
 
 /* The index of the packet's flow, watched or not, or TG_NO_FLOW. */
-TG_FUNCTION u32 tg_find_flow(tg_context *context, const struct tg_packet *packet, u32 bucket)
+TG_INLINE u32 tg_find_flow(tg_context *context, const struct tg_packet *packet, u32 bucket)
 {
-    TG_NOT_NULL(packet);
     u64 fingerprints = tg_read_marks(context, bucket) & 0x7f * TG_EACH_BYTE;
     u64 ways = tg_zero_bytes(fingerprints ^ tg_fingerprint(packet->hash) * TG_EACH_BYTE);
 

@@ -93,10 +93,8 @@ TG_INLINE void tg_follow_client(tg_context *context, struct tg_flow *flow,
     }
 }
 
-TG_FUNCTION int tg_watch_client(tg_context *context, struct tg_flow *flow, struct tg_packet *packet)
+TG_INLINE int tg_watch_client(tg_context *context, struct tg_flow *flow, struct tg_packet *packet)
 {
-    TG_NOT_NULL(flow && packet);
-
     if (packet->tcp_flags & TG_SYN && (flow->closed || flow->state == TG_BLOCKED) &&
         flow->hello_sequence - packet->payload.sequence > TG_LONGEST_PREAMBLE) {
         if (flow->state == TG_PENDING && tg_has_begun(flow))

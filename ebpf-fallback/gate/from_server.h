@@ -81,11 +81,9 @@ TG_INLINE enum tg_fate tg_follow_server(tg_context *context, struct tg_flow *flo
     return TG_FORWARD;
 }
 
-TG_FUNCTION int tg_watch_server(tg_context *context, struct tg_flow *flow,
+TG_INLINE int tg_watch_server(tg_context *context, struct tg_flow *flow,
                                 const struct tg_packet *packet)
 {
-    TG_NOT_NULL(flow && packet);
-
     /* The client ignores a SYN-ACK that acknowledges what it has not sent. */
     if (TG_UNLIKELY(packet->tcp_flags & TG_SYN) && !flow->start_known &&
         packet->acknowledged - flow->hello_sequence <= flow->client_next - flow->hello_sequence)

@@ -28,10 +28,10 @@ TG_INLINE void tg_follow_state(tg_context *context, const struct tg_flow *flow, 
         packet->order = TG_ORDER_BLOCK;
 }
 
-TG_FUNCTION int tg_gate_client_segment(tg_context *context, struct tg_packet *packet, u32 index,
-                                       u32 hello)
+TG_FUNCTION int tg_gate_client_segment(tg_context *context, struct tg_packet *packet, u32 bucket, u32 hello)
 {
     TG_NOT_NULL(packet);
+    u32 index = tg_find_flow(context, packet, bucket);
     int fate = TG_FORWARD;
 
     if (hello)
@@ -44,10 +44,10 @@ TG_FUNCTION int tg_gate_client_segment(tg_context *context, struct tg_packet *pa
     return fate;
 }
 
-TG_FUNCTION int tg_gate_server_segment(tg_context *context, struct tg_packet *packet, u32 index,
-                                       u32 hello)
+TG_FUNCTION int tg_gate_server_segment(tg_context *context, struct tg_packet *packet, u32 bucket, u32 hello)
 {
     TG_NOT_NULL(packet);
+    u32 index = tg_find_flow(context, packet, bucket);
     struct tg_flow *flow = tg_flow(context, index);
     int fate = TG_FORWARD;
 
@@ -78,7 +78,7 @@ TG_INLINE enum tg_fate tg_gate_segment(tg_context *context, const struct tg_sett
     packet->hash = tg_hash(settings, &packet->connection);
     if (TG_LIKELY(!packet->punted && !hello && !tg_may_be_watched(context, settings, packet->hash)))
         return TG_FORWARD;
-    u32 index = tg_find_flow(context, packet, packet->hash & settings->bucket_mask);
-    return from_inside ? tg_gate_client_segment(context, packet, index, hello)
-                       : tg_gate_server_segment(context, packet, index, hello);
+    u32 bucket = packet->hash & settings->bucket_mask;
+    return from_inside ? tg_gate_client_segment(context, packet, bucket, hello)
+                       : tg_gate_server_segment(context, packet, bucket, hello);
 }

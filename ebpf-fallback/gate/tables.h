@@ -17,6 +17,7 @@ struct tg_settings {
     u32 bucket_mask;
     u32 interfaces[2]; /* by tg_side, when there is no switch */
     u8 generation, enforcing, one_way;
+    u64 jiffy, now; /* the kernel reads its clock once a jiffy */
 };
 
 /* tlsgate.native.gate names these, in this order. */
@@ -33,6 +34,20 @@ enum tg_counter {
     TG_DATAGRAMS_LOST,
     TG_EVENTS_LOST,
     TG_COUNTERS
+};
+
+/* Events on their way from the kernel to the controller, which polls. The kernel's own ring buffer
+ * would cost more than all the rest of a handshake. */
+#define TG_QUEUE_SLOTS 131072
+#define TG_MOST_CPUS 4096
+
+struct tg_event_queue {
+    _Alignas(64) u64 tickets_given;
+    _Alignas(64) u64 tickets_served;
+    struct tg_queued_event {
+        _Alignas(64) u64 ticket; /* written last, and counted from 1 */
+        struct tg_event event;
+    } slots[TG_QUEUE_SLOTS];
 };
 
 enum tg_flow_state { TG_PENDING, TG_PASSED, TG_BLOCKED };

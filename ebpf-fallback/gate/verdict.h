@@ -17,11 +17,11 @@ TG_INLINE bool tg_has_begun(const struct tg_flow *flow)
 }
 
 /* Judges what is known so far, and says whether the gate should block it. */
-TG_FUNCTION int tg_judge_flow(tg_context *context, struct tg_flow *flow, u32 generation)
+TG_INLINE int tg_judge_flow(tg_context *context, struct tg_flow *flow, u32 generation)
 {
     const struct tg_settings *settings = tg_settings(context);
     const struct tg_policy *policy = tg_policy(context, generation);
-    TG_NOT_NULL(flow && settings && policy);
+    TG_NOT_NULL(settings && policy);
     struct tg_event *event = &flow->handshake.event;
 
     event->time = tg_now() + settings->clock_offset;
@@ -37,9 +37,8 @@ TG_INLINE bool tg_leave_pending(struct tg_flow *flow, enum tg_flow_state state)
 }
 
 /* After tg_judge_flow(). */
-TG_FUNCTION int tg_settle(tg_context *context, struct tg_flow *flow, u32 blocked, u32 engine)
+TG_INLINE int tg_settle(tg_context *context, struct tg_flow *flow, u32 blocked, u32 engine)
 {
-    TG_NOT_NULL(flow);
     struct tg_event *event = &flow->handshake.event;
 
     if (!tg_leave_pending(flow, blocked ? TG_BLOCKED : TG_PASSED))
@@ -84,11 +83,11 @@ TG_INLINE void tg_keep_link_header(tg_context *context, struct tg_flow *flow,
 /* Makes the packet's connection pending, at `index` if an earlier one between the same ends is
  * there. packet->mark and TG_OPENING say where the answer starts. Returns where it is, or
  * TG_NO_FLOW. */
-TG_FUNCTION u32 tg_open_flow(tg_context *context, const struct tg_packet *packet, u32 index,
+TG_INLINE u32 tg_open_flow(tg_context *context, const struct tg_packet *packet, u32 index,
                              u32 enforcing)
 {
     const struct tg_settings *settings = tg_settings(context);
-    TG_NOT_NULL(packet && settings);
+    TG_NOT_NULL(settings);
     u64 now = tg_now();
     bool was_watched = true, from_inside = packet->flags & TG_FROM_INSIDE;
 

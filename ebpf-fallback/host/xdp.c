@@ -12,12 +12,13 @@
 
 #define PROGRAM_PREFIX "tlsgate_"
 #define MOST_MAPS 16
-#define EVENTS_AT_ONCE 16384
+#define AT_ONCE 4096
 
 struct tg_xdp {
     struct bpf_object *object;
-    struct ring_buffer *events, *datagrams;
-    u32 events_taken;
+    struct tg_event_queue *events;
+    struct ring_buffer *datagrams;
+    u32 datagrams_taken;
     bool adopted;
 };
 
@@ -112,25 +113,11 @@ static void map_out(const struct tg_gate *gate, const char *name, void *memory)
         munmap(memory, size_of(map_named(gate, name)));
 }
 
-static int take_event(void *owner, void *record, size_t size)
-{
-    struct tg_gate *gate = owner;
-    (void)size;
-    tg_gate_log(gate, record);
-    return ++gate->xdp->events_taken < EVENTS_AT_ONCE ? 0 : -EAGAIN;
-}
-
 static int take_datagram(void *owner, void *record, size_t size)
 {
     struct tg_gate *gate = owner;
     tg_gate_inspect(gate, record, size, true);
-    return ++gate->xdp->events_taken < EVENTS_AT_ONCE ? 0 : -EAGAIN;
-}
-
-static struct ring_buffer *open_ring(struct tg_gate *gate, const char *name,
-                                     ring_buffer_sample_fn take)
-{
-    return ring_buffer__new(bpf_map__fd(map_named(gate, name)), take, gate, NULL);
+    return ++gate->xdp->datagrams_taken < AT_ONCE ? 0 : -EAGAIN;
 }
 
 void tg_xdp_close(struct tg_gate *gate)
@@ -140,7 +127,7 @@ void tg_xdp_close(struct tg_gate *gate)
     map_out(gate, "tg_marks_map", gate->marks);
     map_out(gate, "tg_flows_map", gate->flows);
     map_out(gate, "tg_rates_map", gate->rates);
-    ring_buffer__free(gate->xdp->events);
+    map_out(gate, "tg_events_map", gate->xdp->events);
     ring_buffer__free(gate->xdp->datagrams);
     bpf_object__close(gate->xdp->object);
     free(gate->xdp);
@@ -167,8 +154,8 @@ static bool load(struct tg_gate *gate, const char *path, bool fallback, u32 inte
            (gate->marks = map_in(gate, "tg_marks_map")) &&
            (gate->flows = map_in(gate, "tg_flows_map")) &&
            (gate->rates = map_in(gate, "tg_rates_map")) &&
-           (xdp->events = open_ring(gate, "tg_events", take_event)) &&
-           (xdp->datagrams = open_ring(gate, "tg_datagrams", take_datagram));
+           (xdp->events = map_in(gate, "tg_events_map")) &&
+           (xdp->datagrams = ring_buffer__new(bpf_map__fd(map_named(gate, "tg_datagrams")), take_datagram, gate, NULL));
 }
 
 /* A gate in the kernel, with the tables of the one on `interface` if they fit. Attaches nothing.
@@ -216,13 +203,22 @@ TG_EXPORT int tg_xdp_attach(u32 interface, int program)
 /* Each takes a bounded batch, and says whether more may be waiting. */
 TG_EXPORT bool tg_xdp_take_events(struct tg_gate *gate)
 {
-    gate->xdp->events_taken = 0;
-    return ring_buffer__consume(gate->xdp->events) == -EAGAIN;
+    struct tg_event_queue *queue = gate->xdp->events;
+
+    for (u32 taken = 0; taken < AT_ONCE; taken++) {
+        u64 ticket = queue->tickets_served + 1;
+        const struct tg_queued_event *slot = &queue->slots[(ticket - 1) % TG_QUEUE_SLOTS];
+        if (__atomic_load_n(&slot->ticket, __ATOMIC_ACQUIRE) != ticket)
+            return false;
+        tg_gate_log(gate, &slot->event);
+        __atomic_store_n(&queue->tickets_served, ticket, __ATOMIC_RELEASE);
+    }
+    return true;
 }
 
 TG_EXPORT bool tg_xdp_take_datagrams(struct tg_gate *gate)
 {
-    gate->xdp->events_taken = 0;
+    gate->xdp->datagrams_taken = 0;
     return ring_buffer__consume(gate->xdp->datagrams) == -EAGAIN;
 }
 

@@ -71,6 +71,23 @@ TG_INLINE bool tg_read_client_field(struct tg_handshake *handshake, u64 field)
     }
 }
 
+TG_INLINE enum tg_reading tg_read_client_item(tg_context *context, struct tg_handshake *handshake,
+                                              const struct tg_span *span)
+{
+    struct tg_reader *reader = &handshake->client;
+    enum tg_item item = tg_read(context, reader, span);
+
+    if (item == TG_STARVED)
+        return TG_NEEDS_MORE;
+    if (item == TG_RECORD && !tg_is_record_type(tg_record_type(reader)))
+        return TG_NOT_TLS;
+    if (item == TG_FIELD && !tg_read_client_field(handshake, reader->field))
+        reader->step = TG_CLIENT_PAST_HELLO;
+    if (reader->step == TG_CLIENT_PAST_HELLO)
+        tg_pass_over_record(reader);
+    return TG_READ_ON;
+}
+
 struct tg_client_walk {
     tg_context *context;
     struct tg_handshake *handshake;
@@ -81,31 +98,34 @@ struct tg_client_walk {
 static long tg_walk_client(u32 round, struct tg_client_walk *walk)
 {
     (void)round;
-    struct tg_reader *reader = &walk->handshake->client;
-    enum tg_item item = tg_read(walk->context, reader, walk->span);
-
-    if (item == TG_STARVED)
-        return 1;
-    if (item == TG_RECORD && !tg_is_record_type(tg_record_type(reader))) {
-        walk->reading = TG_NOT_TLS;
-        return 1;
-    }
-    if (item == TG_FIELD && !tg_read_client_field(walk->handshake, reader->field))
-        reader->step = TG_CLIENT_PAST_HELLO;
-    if (reader->step == TG_CLIENT_PAST_HELLO)
-        tg_pass_over_record(reader);
-    return tg_past(walk->span->sequence + walk->span->length, reader->next) <= 0;
+    enum tg_reading reading = tg_read_client_item(walk->context, walk->handshake, walk->span);
+    if (reading == TG_READ_ON)
+        return 0;
+    walk->reading = reading;
+    return 1;
 }
 
-/* Returns TG_NEEDS_MORE, or TG_NOT_TLS. A span that is ahead of handshake->client is ignored. */
-TG_FUNCTION int tg_read_client(tg_context *context, struct tg_handshake *handshake,
-                               const struct tg_span *span)
+TG_FUNCTION int tg_read_client_on(tg_context *context, struct tg_handshake *handshake,
+                                  const struct tg_span *span)
 {
     TG_NOT_NULL(handshake && span);
     struct tg_client_walk walk = {context, handshake, span, TG_NEEDS_MORE};
 
-    if (handshake->client.step != TG_CLIENT_UNREAD &&
-        !tg_is_ahead(&handshake->client, span->sequence))
-        TG_REPEAT(TG_MAX_STEPS, tg_walk_client, &walk);
+    TG_REPEAT(TG_MAX_STEPS, tg_walk_client, &walk);
     return walk.reading;
+}
+
+/* Returns TG_NEEDS_MORE, or TG_NOT_TLS. A span that is ahead of handshake->client is ignored. */
+TG_INLINE int tg_read_client(tg_context *context, struct tg_handshake *handshake,
+                             const struct tg_span *span)
+{
+    if (handshake->client.step == TG_CLIENT_UNREAD ||
+        tg_is_ahead(&handshake->client, span->sequence))
+        return TG_NEEDS_MORE;
+    TG_QUICK_STEPS {
+        enum tg_reading reading = tg_read_client_item(context, handshake, span);
+        if (reading != TG_READ_ON)
+            return reading;
+    }
+    return tg_read_client_on(context, handshake, span);
 }

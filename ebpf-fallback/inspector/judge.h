@@ -20,9 +20,8 @@ TG_INLINE u32 tg_weigh_choice(const struct tg_policy *policy, const struct tg_ch
     return failures;
 }
 
-TG_FUNCTION u32 tg_weigh_legacy(const struct tg_policy *policy, const struct tg_findings *findings)
+TG_INLINE u32 tg_weigh_legacy(const struct tg_policy *policy, const struct tg_findings *findings)
 {
-    TG_NOT_NULL(policy && findings);
     u32 failures = 0, has = findings->chosen.has;
 
     if ((has & (TG_HAS_DH_BITS | TG_HAS_GROUP)) == TG_HAS_DH_BITS)
@@ -47,9 +46,8 @@ TG_INLINE bool tg_lacks_what_it_needs(const struct tg_policy *policy,
 }
 
 /* Fills event->judgement from the event's findings, connection and time. */
-TG_FUNCTION int tg_judge(const struct tg_policy *policy, struct tg_event *event)
+TG_INLINE int tg_judge(const struct tg_policy *policy, struct tg_event *event)
 {
-    TG_NOT_NULL(policy && event);
     const struct tg_findings *findings = &event->findings;
     u32 failures = tg_weigh_choice(policy, &findings->chosen) | tg_weigh_legacy(policy, findings);
     struct tg_grant grant = {0};

@@ -8,6 +8,10 @@
 /* A segment has at most two steps for each byte. */
 #define TG_MAX_STEPS (1 << 18)
 
+/* The first steps are taken in a plain loop. In the kernel the others each cost a call, and a
+ * return costs more than a step where the CPU's flaws are mitigated. */
+#define TG_QUICK_STEPS _Pragma("nounroll") for (int step = 0; step < 20; step++)
+
 struct tg_reader {
     u64 field, header;
     u32 next; /* the sequence number of the first byte that is still needed */

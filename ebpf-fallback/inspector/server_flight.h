@@ -154,14 +154,25 @@ static long tg_walk_server(u32 round, struct tg_server_walk *walk)
     return 1;
 }
 
-/* Reads what is new in the span, which must not be ahead of handshake->server.
- * Returns a tg_reading other than TG_READ_ON. */
-TG_FUNCTION int tg_read_server(tg_context *context, struct tg_handshake *handshake,
-                               const struct tg_policy *policy, const struct tg_span *span)
+TG_FUNCTION int tg_read_server_on(tg_context *context, struct tg_handshake *handshake,
+                                  const struct tg_policy *policy, const struct tg_span *span)
 {
     TG_NOT_NULL(handshake && policy && span);
     struct tg_server_walk walk = {context, handshake, policy, span, TG_NEEDS_MORE};
 
     TG_REPEAT(TG_MAX_STEPS, tg_walk_server, &walk);
     return walk.reading;
+}
+
+/* Reads what is new in the span, which must not be ahead of handshake->server.
+ * Returns a tg_reading other than TG_READ_ON. */
+TG_INLINE int tg_read_server(tg_context *context, struct tg_handshake *handshake,
+                             const struct tg_policy *policy, const struct tg_span *span)
+{
+    TG_QUICK_STEPS {
+        enum tg_reading reading = tg_read_server_item(context, handshake, policy, span);
+        if (reading != TG_READ_ON)
+            return reading;
+    }
+    return tg_read_server_on(context, handshake, policy, span);
 }

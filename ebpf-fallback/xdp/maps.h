@@ -4,6 +4,8 @@
 
 #include "gate/tables.h"
 
+#define TG_USUAL_NAME 32
+
 #define TG_ARRAY(name, value_type, count)       \
     struct {                                    \
         __uint(type, BPF_MAP_TYPE_ARRAY);       \
@@ -25,7 +27,7 @@ TG_ARRAY(tg_policies_map, struct tg_policy, TG_GENERATIONS);
 TG_ARRAY(tg_marks_map, u64, 1); /* the loader sizes this and the next */
 TG_ARRAY(tg_flows_map, struct tg_flow, 1);
 TG_ARRAY(tg_rates_map, u64, TG_RATE_SLOTS);
-TG_RING(tg_events, 1 << 25);
+TG_ARRAY(tg_events_map, struct tg_event_queue, 1);
 TG_RING(tg_datagrams, 1 << 22);
 
 struct {
@@ -74,13 +76,34 @@ TG_INLINE void tg_count(tg_context *context, enum tg_counter counter)
 
 TG_INLINE u64 tg_now(void)
 {
-    return bpf_ktime_get_coarse_ns();
+    volatile struct tg_settings *settings = tg_element(&tg_settings_map, 0);
+    u64 jiffy = bpf_jiffies64();
+
+    TG_NOT_NULL(settings);
+    if (TG_UNLIKELY(settings->jiffy != jiffy)) {
+        settings->now = bpf_ktime_get_coarse_ns();
+        TG_PUBLISH();
+        settings->jiffy = jiffy;
+    }
+    return settings->now;
 }
 
-/* The controller polls, since waking it would cost a hundred times as much as the record. */
-TG_INLINE bool tg_emit(tg_context *context, struct tg_event *event)
+TG_INLINE bool tg_emit(tg_context *context, const struct tg_event *event)
 {
-    tg_keep(context);
-    return !bpf_ringbuf_output(&tg_events, event, TG_EVENT_HEADER + event->name_length,
-                               BPF_RB_NO_WAKEUP);
+    struct tg_event_queue *queue = tg_element(&tg_events_map, 0);
+
+    (void)context;
+    /* Every CPU may pass this check at the same moment. */
+    if (!queue || queue->tickets_given - queue->tickets_served > TG_QUEUE_SLOTS - TG_MOST_CPUS)
+        return false;
+    u64 ticket = __sync_fetch_and_add(&queue->tickets_given, 1);
+    struct tg_queued_event *slot = &queue->slots[ticket % TG_QUEUE_SLOTS];
+
+    __builtin_memcpy(&slot->event, event, TG_EVENT_HEADER + TG_USUAL_NAME);
+    if (event->name_length > TG_USUAL_NAME)
+        __builtin_memcpy(slot->event.name + TG_USUAL_NAME, event->name + TG_USUAL_NAME,
+                         TG_MAX_NAME + 1 - TG_USUAL_NAME);
+    TG_PUBLISH();
+    slot->ticket = ticket + 1;
+    return true;
 }

@@ -13,8 +13,14 @@
     if (!(pointers))          \
     return 0
 #define TG_REPEAT(rounds, step, state) bpf_loop(rounds, step, state, 0)
-#define TG_PUBLISH() asm volatile("" ::: "memory")
 #define TG_THIS_ENGINE TG_XDP
+
+/* Orders the stores before it and after it. Only x86 does that by itself. */
+#ifdef TG_FOR_x86_64
+#define TG_PUBLISH() asm volatile("" ::: "memory")
+#else
+#define TG_PUBLISH() __sync_lock_test_and_set(&(volatile u64){0}, 1)
+#endif
 
 /* The verifier follows a packet pointer only so far. */
 #define TG_FURTHEST_OFFSET 0x3fff
