@@ -30,3 +30,9 @@ TG_INLINE u64 tg_load(const tg_context *context, u32 offset, u32 count)
         memcpy(&value, context->data + offset, count);
     return __builtin_bswap64(value) >> (64 - 8 * count);
 }
+
+TG_INLINE bool tg_try_load(const tg_context *context, u32 offset, u32 count, u64 *value)
+{
+    *value = tg_load(context, offset, count);
+    return true;
+}

@@ -1,5 +1,5 @@
 /* What the inspector's headers assume. A platform (xdp/ or host/) adds `tg_context`, the bytes at
- * hand, with tg_load() to read them, and the TG_FUNCTION and TG_REPEAT macros. */
+ * hand, with tg_load() and tg_try_load() to read them, and the TG_FUNCTION and TG_REPEAT macros. */
 #pragma once
 #include <stdbool.h>
 

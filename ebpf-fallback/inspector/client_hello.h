@@ -27,13 +27,13 @@ TG_INLINE bool tg_expect_name_piece(struct tg_reader *reader)
 }
 
 /* False when there is nothing more to learn from the hello. */
-TG_INLINE bool tg_read_client_field(struct tg_handshake *handshake, u64 field)
+TG_INLINE bool tg_read_client_field(struct tg_handshake *handshake, u8 at, u64 field)
 {
     struct tg_reader *reader = &handshake->client;
     struct tg_event *event = &handshake->event;
     u64 piece;
 
-    switch (reader->step) {
+    switch (at) {
     case TG_CLIENT_AT_MESSAGE:
         reader->message_left = field & 0xffffff;
         return field >> 24 == TG_CLIENT_HELLO &&
@@ -71,6 +71,15 @@ TG_INLINE bool tg_read_client_field(struct tg_handshake *handshake, u64 field)
     }
 }
 
+TG_INLINE bool tg_follow_field(struct tg_handshake *handshake, u8 at, u64 field)
+{
+    if (tg_read_client_field(handshake, at, field))
+        return true;
+    handshake->client.step = TG_CLIENT_PAST_HELLO;
+    tg_pass_over_record(&handshake->client);
+    return false;
+}
+
 TG_INLINE enum tg_reading tg_read_client_item(tg_context *context, struct tg_handshake *handshake,
                                               const struct tg_span *span)
 {
@@ -81,9 +90,9 @@ TG_INLINE enum tg_reading tg_read_client_item(tg_context *context, struct tg_han
         return TG_NEEDS_MORE;
     if (item == TG_RECORD && !tg_is_record_type(tg_record_type(reader)))
         return TG_NOT_TLS;
-    if (item == TG_FIELD && !tg_read_client_field(handshake, reader->field))
-        reader->step = TG_CLIENT_PAST_HELLO;
-    if (reader->step == TG_CLIENT_PAST_HELLO)
+    if (item == TG_FIELD)
+        tg_follow_field(handshake, reader->step, reader->field);
+    else if (reader->step == TG_CLIENT_PAST_HELLO)
         tg_pass_over_record(reader);
     return TG_READ_ON;
 }
@@ -115,17 +124,31 @@ TG_FUNCTION int tg_read_client_on(tg_context *context, struct tg_handshake *hand
     return walk.reading;
 }
 
+#define TG_CLIENT_FIELD(step) \
+    (tg_take_whole(context, reader, span, step, &field) && tg_follow_field(handshake, step, field))
+
 /* Returns TG_NEEDS_MORE, or TG_NOT_TLS. A span that is ahead of handshake->client is ignored. */
 TG_INLINE int tg_read_client(tg_context *context, struct tg_handshake *handshake,
                              const struct tg_span *span)
 {
-    if (handshake->client.step == TG_CLIENT_UNREAD ||
-        tg_is_ahead(&handshake->client, span->sequence))
+    struct tg_reader *reader = &handshake->client;
+    u64 field;
+
+    if (reader->step == TG_CLIENT_UNREAD || tg_is_ahead(reader, span->sequence))
         return TG_NEEDS_MORE;
-    TG_QUICK_STEPS {
-        enum tg_reading reading = tg_read_client_item(context, handshake, span);
-        if (reading != TG_READ_ON)
-            return reading;
+    if (reader->step == TG_CLIENT_AT_MESSAGE && tg_enter_record(context, reader, span) &&
+        TG_CLIENT_FIELD(TG_CLIENT_AT_MESSAGE) && TG_CLIENT_FIELD(TG_CLIENT_AT_SESSION_ID) &&
+        TG_CLIENT_FIELD(TG_CLIENT_AT_SUITES) && TG_CLIENT_FIELD(TG_CLIENT_AT_COMPRESSION)) {
+        TG_A_FEW_TIMES(24) {
+            if (!TG_CLIENT_FIELD(TG_CLIENT_AT_EXTENSION))
+                break;
+        }
+        (void)TG_CLIENT_FIELD(TG_CLIENT_AT_NAME_LENGTH);
+        TG_A_FEW_TIMES(8) {
+            if (!TG_CLIENT_FIELD(TG_CLIENT_AT_NAME))
+                break;
+        }
     }
-    return tg_read_client_on(context, handshake, span);
+    return tg_catch_up(reader, span) > 0 ? tg_read_client_on(context, handshake, span)
+                                         : TG_NEEDS_MORE;
 }

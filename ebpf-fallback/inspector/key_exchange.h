@@ -61,13 +61,12 @@ TG_INLINE u32 tg_significant_bits(u8 byte)
     return bits;
 }
 
-TG_FUNCTION int tg_read_key_exchange_field(struct tg_handshake *handshake, u64 field)
+TG_INLINE enum tg_reading tg_read_key_exchange_field(struct tg_handshake *handshake, u8 at, u64 field)
 {
-    TG_NOT_NULL(handshake);
     struct tg_reader *reader = &handshake->server;
     struct tg_findings *findings = &handshake->event.findings;
 
-    switch (reader->step) {
+    switch (at) {
     case TG_AT_PSK_HINT:
         return tg_expect_parameters(handshake, field);
     case TG_AT_CURVE:

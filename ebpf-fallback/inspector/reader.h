@@ -8,10 +8,6 @@
 /* A segment has at most two steps for each byte. */
 #define TG_MAX_STEPS (1 << 18)
 
-/* The first steps are taken in a plain loop. In the kernel the others each cost a call, and a
- * return costs more than a step where the CPU's flaws are mitigated. */
-#define TG_QUICK_STEPS _Pragma("nounroll") for (int step = 0; step < 20; step++)
-
 struct tg_reader {
     u64 field, header;
     u32 next; /* the sequence number of the first byte that is still needed */
@@ -117,16 +113,22 @@ TG_INLINE enum tg_item tg_read_record_header(tg_context *context, struct tg_read
     return TG_RECORD;
 }
 
+/* Passes over what it can, and returns how many of the span's bytes then lie before the reader. */
+TG_INLINE s32 tg_catch_up(struct tg_reader *reader, const struct tg_span *span)
+{
+    u32 skipped = tg_min(reader->skip, reader->record_left);
+
+    reader->skip -= skipped;
+    reader->record_left -= skipped;
+    reader->next += skipped;
+    return tg_past(span->sequence + span->length, reader->next);
+}
+
 /* The span must not be ahead of the reader. */
 TG_INLINE enum tg_item tg_read(tg_context *context, struct tg_reader *reader,
                                const struct tg_span *span)
 {
-    u32 skipped = tg_min(reader->skip, reader->record_left);
-    reader->skip -= skipped;
-    reader->record_left -= skipped;
-    reader->next += skipped;
-
-    s32 available = tg_past(span->sequence + span->length, reader->next);
+    s32 available = tg_catch_up(reader, span);
     if (available <= 0)
         return TG_STARVED;
     if (!reader->record_left)
@@ -142,6 +144,50 @@ TG_INLINE enum tg_item tg_read(tg_context *context, struct tg_reader *reader,
     }
     reader->field_read = 0;
     return TG_FIELD;
+}
+
+/* Shortcuts for what nothing has cut. A parser strings them together in the usual order, which
+ * compiles to straight code, and leaves to tg_read() whatever they decline. */
+
+#define TG_A_FEW_TIMES(times) _Pragma("nounroll") for (int time_ = 0; time_ < (times); time_++)
+
+TG_INLINE bool tg_peek_span(tg_context *context, const struct tg_span *span, u32 sequence, u32 size,
+                            u64 *bytes)
+{
+    u32 at = sequence - span->sequence;
+    return TG_LIKELY((u64)at + size <= span->length) &&
+           TG_LIKELY(tg_try_load(context, span->offset + at, size, bytes));
+}
+
+/* True if the reader is then inside a handshake record. */
+TG_INLINE bool tg_enter_record(tg_context *context, struct tg_reader *reader,
+                               const struct tg_span *span)
+{
+    u64 header;
+
+    if (reader->record_left)
+        return true;
+    if (reader->header_read ||
+        !tg_peek_span(context, span, reader->next, TG_RECORD_HEADER, &header) ||
+        header >> 32 != TG_HANDSHAKE)
+        return false;
+    reader->next += TG_RECORD_HEADER;
+    reader->record_left = (u16)header;
+    return true;
+}
+
+TG_INLINE bool tg_take_whole(tg_context *context, struct tg_reader *reader,
+                             const struct tg_span *span, u8 step, u64 *field)
+{
+    u32 stride = reader->skip + reader->field_size;
+
+    if (reader->step != step || TG_UNLIKELY(reader->field_read || stride > reader->record_left) ||
+        !tg_peek_span(context, span, reader->next + reader->skip, reader->field_size, field))
+        return false;
+    reader->next += stride;
+    reader->record_left -= stride;
+    reader->skip = 0;
+    return true;
 }
 
 TG_INLINE bool tg_is_record_type(u8 type)

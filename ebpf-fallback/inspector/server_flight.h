@@ -129,10 +129,10 @@ TG_INLINE enum tg_reading tg_read_server_item(tg_context *context, struct tg_han
     if (reader->step == TG_AT_MESSAGE)
         return tg_read_message_header(handshake, reader->field);
     if (reader->step < TG_AT_SSL2_VERSION)
-        return tg_read_hello_field(handshake, policy, reader->field);
+        return tg_read_hello_field(handshake, policy, reader->step, reader->field);
     if (reader->step == TG_AT_SSL2_VERSION)
         return tg_end_ssl2_hello(handshake, reader->field);
-    return tg_read_key_exchange_field(handshake, reader->field);
+    return tg_read_key_exchange_field(handshake, reader->step, reader->field);
 }
 
 struct tg_server_walk {
@@ -164,15 +164,60 @@ TG_FUNCTION int tg_read_server_on(tg_context *context, struct tg_handshake *hand
     return walk.reading;
 }
 
+#define TG_WHOLE(step) tg_take_whole(context, &handshake->server, span, step, &field)
+#define TG_HELLO_FIELD(step) \
+    (TG_WHOLE(step) && (reading = tg_read_hello_field(handshake, policy, step, field)) == TG_READ_ON)
+
+TG_INLINE enum tg_reading tg_read_uncut_hello(tg_context *context, struct tg_handshake *handshake,
+                                              const struct tg_policy *policy,
+                                              const struct tg_span *span)
+{
+    enum tg_reading reading = TG_READ_ON;
+    u64 field;
+
+    if (!(TG_HELLO_FIELD(TG_AT_VERSION) && TG_HELLO_FIELD(TG_AT_SESSION_ID) &&
+          TG_HELLO_FIELD(TG_AT_SUITE) && TG_HELLO_FIELD(TG_AT_EXTENSIONS)))
+        return reading;
+    TG_A_FEW_TIMES(8) {
+        if (!TG_HELLO_FIELD(TG_AT_EXTENSION))
+            break;
+        if (!TG_HELLO_FIELD(TG_AT_SELECTED_VERSION) && reading == TG_READ_ON)
+            (void)TG_HELLO_FIELD(TG_AT_KEY_SHARE);
+        if (reading != TG_READ_ON)
+            break;
+    }
+    return reading;
+}
+
+TG_INLINE bool tg_take_message_header(tg_context *context, struct tg_reader *reader,
+                                      const struct tg_span *span, u64 *header)
+{
+    return tg_catch_up(reader, span) > 0 && tg_enter_record(context, reader, span) &&
+           tg_take_whole(context, reader, span, TG_AT_MESSAGE, header);
+}
+
 /* Reads what is new in the span, which must not be ahead of handshake->server.
  * Returns a tg_reading other than TG_READ_ON. */
 TG_INLINE int tg_read_server(tg_context *context, struct tg_handshake *handshake,
                              const struct tg_policy *policy, const struct tg_span *span)
 {
-    TG_QUICK_STEPS {
-        enum tg_reading reading = tg_read_server_item(context, handshake, policy, span);
-        if (reading != TG_READ_ON)
-            return reading;
+    struct tg_reader *reader = &handshake->server;
+    enum tg_reading reading = TG_READ_ON;
+    u64 field;
+
+    if (handshake->event.findings.progress == TG_NO_HELLO &&
+        tg_take_message_header(context, reader, span, &field) &&
+        (reading = tg_read_message_header(handshake, field)) == TG_READ_ON)
+        reading = tg_read_uncut_hello(context, handshake, policy, span);
+    TG_A_FEW_TIMES(3) {
+        if (reading != TG_READ_ON || !tg_take_message_header(context, reader, span, &field))
+            break;
+        reading = tg_read_message_header(handshake, field);
     }
-    return tg_read_server_on(context, handshake, policy, span);
+    if (reading == TG_READ_ON && TG_WHOLE(TG_AT_CURVE))
+        reading = tg_read_key_exchange_field(handshake, TG_AT_CURVE, field);
+    if (reading != TG_READ_ON)
+        return reading;
+    return tg_catch_up(reader, span) > 0 ? tg_read_server_on(context, handshake, policy, span)
+                                         : TG_NEEDS_MORE;
 }

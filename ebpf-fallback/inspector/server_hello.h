@@ -130,13 +130,13 @@ TG_INLINE enum tg_server_step tg_note_extension(struct tg_handshake *handshake, 
 }
 
 TG_INLINE enum tg_reading tg_read_hello_field(struct tg_handshake *handshake,
-                                              const struct tg_policy *policy, u64 field)
+                                              const struct tg_policy *policy, u8 at, u64 field)
 {
     struct tg_reader *reader = &handshake->server;
     struct tg_choice *chosen = &handshake->event.findings.chosen;
     enum tg_server_step step;
 
-    switch (reader->step) {
+    switch (at) {
     case TG_AT_VERSION:
         tg_note_hello_version(handshake, field >> 32);
         reader->rest = TG_RANDOM - 4;

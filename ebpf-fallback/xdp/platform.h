@@ -43,20 +43,34 @@ TG_INLINE const u8 *tg_peek(tg_context *context, u64 offset, u32 size)
     return data + size <= end ? data : 0;
 }
 
-TG_FUNCTION u64 tg_load_from_fragments(tg_context *context, u32 offset)
+TG_INLINE u64 tg_last_bytes(u64 eight, u32 count)
 {
-    u64 bytes = 0;
-    bpf_xdp_load_bytes(context, offset, &bytes, sizeof(bytes));
-    return bytes;
+    return __builtin_bswap64(eight) & ~0ull >> ((64 - 8 * count) & 63);
 }
 
-/* Loads the eight bytes that end where the wanted ones do: there are always headers before. */
+/* Loads the eight bytes that end where the wanted ones do: there are always headers before.
+ * False if they are not in the first buffer. */
+TG_INLINE bool tg_try_load(tg_context *context, u32 offset, u32 count, u64 *value)
+{
+    const tg_loose_u64 *eight = (const void *)tg_peek(context, offset + count - 8, 8);
+    if (eight)
+        *value = tg_last_bytes(*eight, count);
+    return eight;
+}
+
+TG_FUNCTION u64 tg_load_from_fragments(tg_context *context, u32 offset, u32 count)
+{
+    u64 eight = 0;
+    bpf_xdp_load_bytes(context, offset + count - 8, &eight, sizeof(eight));
+    return tg_last_bytes(eight, count);
+}
+
 TG_INLINE u64 tg_load(tg_context *context, u32 offset, u32 count)
 {
-    u32 at = offset + count - 8;
-    const tg_loose_u64 *direct = (const void *)tg_peek(context, at, 8);
-    u64 bytes = TG_LIKELY(direct) ? *direct : tg_load_from_fragments(context, at);
-    return __builtin_bswap64(bytes) & ~0ull >> ((64 - 8 * count) & 63);
+    u64 value;
+    return TG_LIKELY(tg_try_load(context, offset, count, &value))
+               ? value
+               : tg_load_from_fragments(context, offset, count);
 }
 
 TG_INLINE u32 tg_size(tg_context *context)
