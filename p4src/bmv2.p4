@@ -17,7 +17,7 @@ parser GateParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
     }
 
     state server_hello_or_not {
-        transition select(meta.findings.OUTCOME) {
+        transition select(meta.findings.notes) {
             FIRST_PASS: server_hello;
             default: accept;
         }
@@ -32,7 +32,8 @@ control GateIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
 
     apply {
         // A resubmitted packet has lost its port.
-        if (meta.findings.OUTCOME != FIRST_PASS) {
+        if (meta.findings.notes != FIRST_PASS) {
+            meta.outcome = meta.findings.OUTCOME;
             standard.ingress_port = (bit<9>)meta.punt.in_port;
         }
         gate.apply(hdr, meta, standard.ingress_port, standard.ingress_global_timestamp[37:20]);

@@ -101,7 +101,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
             it.side : ternary;
             meta.kind : ternary;
             it.tcp_flags : ternary;
-            meta.findings.OUTCOME : ternary;
+            meta.outcome : ternary;
             mode.one_way : ternary;
             it.order : ternary;
             it.answer_flags : ternary;
@@ -125,8 +125,6 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
 
     action conclude(bit<3> outcome) {
         meta.findings.OUTCOME = outcome;
-        meta.findings.GENERATION = mode.generation;
-        meta.findings.TAGGED = meta.connection.tagged;
         meta.route = RESUBMIT;
     }
 
@@ -186,11 +184,11 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
         } else {
             it.may_drop = mode.enforcing;
         }
+        operations.apply();
         if (meta.kind == SERVER_HELLO) {
             verdict.apply(meta.hello, meta.connection, mode.generation, payload_length,
                           meta.findings, rulings);
         }
-        operations.apply();
         bit<32> identity = mark ^ fingerprint;
 
         if (it.operation == CLAIM && it.side != OUTSIDE && mode.rate_limit != 0) {
@@ -206,7 +204,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
         if (it.side == NOWHERE || (it.side == INSPECTOR && !hdr.flow.isValid())) {
             meta.route = DROP;
         } else if (meta.kind != SERVER_HELLO) {
-            routing.apply(it, meta.kind, meta.findings.OUTCOME, meta.connection.server_port,
+            routing.apply(it, meta.kind, meta.outcome, meta.connection.server_port,
                           payload_length, meta.route, meta.punt.flags);
         } else if (it.operation == CLAIM && it.owns == 0) {
             conclude(FOUND_NO_ROOM);

@@ -245,6 +245,7 @@ struct metadata_t {
     bit<16> ip_length;
     connection_t connection;
     hello_t hello;
+    bit<3> outcome;  // of the first pass, during the second
     KEPT findings_t findings;
     KEPT punt_t punt;
     bit<8> route;

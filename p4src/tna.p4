@@ -54,6 +54,7 @@ parser GateIngressParser(packet_in packet, out headers_t hdr, out ingress_t ingr
         second_pass.set(8w1);
         findings_h found = packet.lookahead<findings_h>();
         meta.findings = FINDINGS(found);
+        meta.outcome = found.OUTCOME;
         packet.advance(PORT_METADATA_SIZE);
         transition ethernet;
     }

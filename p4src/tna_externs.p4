@@ -3,9 +3,7 @@
 
 #define KEPT
 
-#define MAP_IPV4(address, ipv4) \
-    address[47:32] = 0xffff;    \
-    address[31:0] = ipv4
+#define MAP_IPV4(address, ipv4) address = 96w0xffff ++ ipv4
 
 #define PAIR_REGISTER(name, index_t, count) Register<pair_t, index_t>(count) name;
 #define PAIR_UPDATE(name, index_t, update, ...)                  \

@@ -126,6 +126,11 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
         beside_share = hello.extensions_length - hello.share_length;
         before_extensions = hello.message_length - hello.extensions_length;
 
+        findings.GENERATION = generation;
+        if (connection.tagged == 1) {
+            findings.TAGGED = 1;
+        }
+
         versions.apply();
         cipher_suites.apply();
         groups.apply();
