@@ -144,7 +144,9 @@ def measure(quick: bool) -> list[Row]:
             ours, peer = costs["tlsgate"], costs["batch"]
             rows += [
                 row(f"XDP, a {name} server flight", ours["flight"], "ns", peer["flight"], "half"),
-                row(f"XDP, a whole {name} connection", ours["whole"], "ns", peer["whole"], "no more"),
+                row(
+                    f"XDP, a whole {name} connection", ours["whole"], "ns", peer["whole"], "no more"
+                ),
             ]
         logged = len(contenders["tlsgate"].lab.gate.settled_events())
         if logged != len(mixes) * rounds * FLOWS:

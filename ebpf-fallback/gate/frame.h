@@ -40,7 +40,7 @@ TG_FUNCTION int tg_gate_other(tg_context *context, struct tg_packet *packet, u32
     return TG_FORWARD;
 }
 
-TG_INLINE enum tg_fate tg_gate_frame(tg_context *context, const struct tg_settings *settings,
+TG_INLINE enum tg_fate tg_gate_frame(tg_context *context, struct tg_settings *settings,
                                      struct tg_packet *packet, bool from_inside, u32 at)
 {
     enum tg_content content = tg_decode(context, packet, from_inside, at);
@@ -51,7 +51,7 @@ TG_INLINE enum tg_fate tg_gate_frame(tg_context *context, const struct tg_settin
 }
 
 /* After tg_read_shim(). Says whether the switch needs an answer. */
-TG_INLINE bool tg_gate_punt(tg_context *context, const struct tg_settings *settings,
+TG_INLINE bool tg_gate_punt(tg_context *context, struct tg_settings *settings,
                             struct tg_packet *packet)
 {
     const u32 at = sizeof(struct tg_shim);

@@ -31,17 +31,15 @@ TG_INLINE bool tg_repeats_hello(const struct tg_flow *flow, const struct tg_pack
     return tg_expects_hello_at(flow, packet->acknowledged);
 }
 
-/* Returns the flow's index, or TG_NO_FLOW with the segment's fate in `fate`. */
-TG_INLINE u32 tg_admit_hello(tg_context *context, struct tg_packet *packet, u32 index,
-                             enum tg_hello_kind hello, int *fate)
+/* Returns the hello's flow, or null with the segment's fate in `fate`. */
+TG_INLINE struct tg_flow *tg_admit_hello(tg_context *context, struct tg_settings *settings,
+                                         struct tg_packet *packet, struct tg_flow *flow,
+                                         enum tg_hello_kind hello, int *fate)
 {
-    const struct tg_settings *settings = tg_settings(context);
     const struct tg_policy *policy = tg_policy(context, packet->generation);
-    struct tg_flow *flow = tg_flow(context, index);
     bool in_syn = packet->tcp_flags & TG_SYN, switch_watches = packet->flags & TG_MARKED;
 
-    if (!settings || !policy)
-        return TG_NO_FLOW;
+    TG_NOT_NULL(policy);
     packet->mark = in_syn ? packet->payload.sequence - 1 : packet->acknowledged;
     packet->flags = (packet->flags & ~TG_OPENING) | (in_syn ? TG_OPENING : 0);
     if (!switch_watches)
@@ -50,25 +48,24 @@ TG_INLINE u32 tg_admit_hello(tg_context *context, struct tg_packet *packet, u32 
         flow->switch_mark = packet->mark;
         if (!flow->start_known && !in_syn)
             tg_answer_starts_at(flow, packet->acknowledged);
-        return index;
+        return flow;
     }
 
     bool enforcing = tg_enforces_on(settings, policy, &packet->connection);
     if (policy->handshakes_per_second && !packet->punted &&
         tg_exceeds_rate(context, packet, policy->handshakes_per_second, settings->seed) &&
         (*fate = tg_turn_away(context, TG_RATE_LIMITED, enforcing)) == TG_DROP)
-        return TG_NO_FLOW;
-    index = tg_open_flow(context, packet, index, enforcing);
-    if (!(flow = tg_flow(context, index))) {
+        return 0;
+    if (!(flow = tg_open_flow(context, settings, packet, flow, enforcing))) {
         /* Behind a switch the mark is the switch's, and only the server name is lost. */
         if (!packet->punted)
             *fate = tg_turn_away(context, TG_NO_ROOM, enforcing);
-        return TG_NO_FLOW;
+        return 0;
     }
     flow->spare = packet->punted;
     if (hello == TG_SSL2_HELLO)
         tg_ignore_client(&flow->handshake);
-    return index;
+    return flow;
 }
 
 TG_INLINE void tg_follow_client(tg_context *context, struct tg_flow *flow,

@@ -4,24 +4,22 @@
 
 /* The switch says where the answer starts, so a flow needs no hello to have come this way. With
  * only one direction in view, a ServerHello's own place is that start.
- * Returns the flow's index, or TG_NO_FLOW with the segment's fate in `fate`. */
-TG_INLINE u32 tg_admit_answer(tg_context *context, struct tg_packet *packet, u32 index, int *fate)
+ * Returns the segment's flow, or null with its fate in `fate`. */
+TG_INLINE struct tg_flow *tg_admit_answer(tg_context *context, struct tg_settings *settings,
+                                          struct tg_packet *packet, struct tg_flow *flow, int *fate)
 {
-    const struct tg_settings *settings = tg_settings(context);
     const struct tg_policy *policy = tg_policy(context, packet->generation);
-    struct tg_flow *flow = tg_flow(context, index);
 
-    if (!settings || !policy)
-        return TG_NO_FLOW;
+    TG_NOT_NULL(policy);
     if (flow && (packet->mark == flow->switch_mark || tg_expects_hello_at(flow, packet->mark))) {
         flow->switch_mark = packet->mark;
-        return index;
+        return flow;
     }
     bool enforcing = tg_enforces_on(settings, policy, &packet->connection);
-    index = tg_open_flow(context, packet, index, enforcing);
-    if (index == TG_NO_FLOW && (*fate = tg_turn_away(context, TG_NO_ROOM, enforcing)) != TG_DROP)
+    flow = tg_open_flow(context, settings, packet, flow, enforcing);
+    if (!flow && (*fate = tg_turn_away(context, TG_NO_ROOM, enforcing)) != TG_DROP)
         packet->order = TG_ORDER_PASS;
-    return index;
+    return flow;
 }
 
 /* Returns a tg_reading. */
@@ -82,7 +80,7 @@ TG_INLINE enum tg_fate tg_follow_server(tg_context *context, struct tg_flow *flo
 }
 
 TG_INLINE int tg_watch_server(tg_context *context, struct tg_flow *flow,
-                                const struct tg_packet *packet)
+                              const struct tg_packet *packet)
 {
     /* The client ignores a SYN-ACK that acknowledges what it has not sent. */
     if (TG_UNLIKELY(packet->tcp_flags & TG_SYN) && !flow->start_known &&

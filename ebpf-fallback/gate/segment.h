@@ -14,11 +14,10 @@ TG_INLINE enum tg_hello_kind tg_opening_hello(tg_context *context,
                        from_inside ? TG_CLIENT_HELLO : TG_SERVER_HELLO);
 }
 
-TG_INLINE void tg_follow_state(tg_context *context, const struct tg_flow *flow, u32 index,
-                               struct tg_packet *packet)
+TG_INLINE void tg_follow_state(tg_context *context, struct tg_flow *flow, struct tg_packet *packet)
 {
     if (flow->state == TG_PASSED)
-        tg_set_mark(context, index, tg_fingerprint(packet->hash));
+        tg_stop_watching(context, flow);
     if (packet->order == TG_ORDER_CLAIM)
         return;
     packet->mark = flow->switch_mark;
@@ -28,49 +27,46 @@ TG_INLINE void tg_follow_state(tg_context *context, const struct tg_flow *flow, 
         packet->order = TG_ORDER_BLOCK;
 }
 
-TG_FUNCTION int tg_gate_client_segment(tg_context *context, struct tg_packet *packet, u32 bucket, u32 hello)
+TG_INLINE enum tg_fate tg_gate_client_segment(tg_context *context, struct tg_settings *settings,
+                                              struct tg_packet *packet, struct tg_flow *flow,
+                                              enum tg_hello_kind hello)
 {
-    TG_NOT_NULL(packet);
-    u32 index = tg_find_flow(context, packet, bucket);
     int fate = TG_FORWARD;
 
     if (hello)
-        index = tg_admit_hello(context, packet, index, hello, &fate);
-    struct tg_flow *flow = tg_flow(context, index);
+        flow = tg_admit_hello(context, settings, packet, flow, hello, &fate);
     if (!flow || flow->state == TG_PASSED)
         return fate;
     fate = tg_watch_client(context, flow, packet);
-    tg_follow_state(context, flow, index, packet);
+    tg_follow_state(context, flow, packet);
     return fate;
 }
 
-TG_FUNCTION int tg_gate_server_segment(tg_context *context, struct tg_packet *packet, u32 bucket, u32 hello)
+TG_INLINE enum tg_fate tg_gate_server_segment(tg_context *context, struct tg_settings *settings,
+                                              struct tg_packet *packet, struct tg_flow *flow,
+                                              enum tg_hello_kind hello)
 {
-    TG_NOT_NULL(packet);
-    u32 index = tg_find_flow(context, packet, bucket);
-    struct tg_flow *flow = tg_flow(context, index);
+    bool marked = packet->flags & TG_MARKED;
+    bool unwatched = !flow || flow->state == TG_PASSED || (hello && flow->closed);
     int fate = TG_FORWARD;
 
-    if (packet->flags & TG_MARKED) {
-        flow = tg_flow(context, index = tg_admit_answer(context, packet, index, &fate));
-    } else if (TG_UNLIKELY(!flow || flow->state == TG_PASSED || (hello && flow->closed))) {
+    if (!marked && TG_UNLIKELY(unwatched)) {
         packet->mark = packet->payload.sequence;
         /* The switch could not parse it, and must say whether it watches the flow. */
         if (packet->punted)
             packet->order = hello ? TG_ORDER_CLAIM : TG_ORDER_LOOK_UP;
         if (packet->punted || !hello)
             return TG_FORWARD;
-        flow = tg_flow(context, index = tg_admit_answer(context, packet, index, &fate));
     }
-    if (!flow)
+    if ((marked || unwatched) && !(flow = tg_admit_answer(context, settings, packet, flow, &fate)))
         return fate;
     if (flow->state != TG_PASSED)
         fate = tg_watch_server(context, flow, packet);
-    tg_follow_state(context, flow, index, packet);
+    tg_follow_state(context, flow, packet);
     return fate;
 }
 
-TG_INLINE enum tg_fate tg_gate_segment(tg_context *context, const struct tg_settings *settings,
+TG_INLINE enum tg_fate tg_gate_segment(tg_context *context, struct tg_settings *settings,
                                        struct tg_packet *packet, bool from_inside)
 {
     enum tg_hello_kind hello = tg_opening_hello(context, settings, packet, from_inside);
@@ -78,7 +74,7 @@ TG_INLINE enum tg_fate tg_gate_segment(tg_context *context, const struct tg_sett
     packet->hash = tg_hash(settings, &packet->connection);
     if (TG_LIKELY(!packet->punted && !hello && !tg_may_be_watched(context, settings, packet->hash)))
         return TG_FORWARD;
-    u32 bucket = packet->hash & settings->bucket_mask;
-    return from_inside ? tg_gate_client_segment(context, packet, bucket, hello)
-                       : tg_gate_server_segment(context, packet, bucket, hello);
+    struct tg_flow *flow = tg_find_flow(context, settings, packet);
+    return from_inside ? tg_gate_client_segment(context, settings, packet, flow, hello)
+                       : tg_gate_server_segment(context, settings, packet, flow, hello);
 }

@@ -4,6 +4,7 @@
 
 #define TG_GENERATIONS 4
 #define TG_WAYS 8
+#define TG_HINTS 8192
 #define TG_RATE_SLOTS 65536
 #define TG_LONGEST_LINK_HEADER 24
 #define TG_LONGEST_FRAME 10240
@@ -14,10 +15,12 @@ struct tg_settings {
     u64 seed;
     u64 clock_offset; /* from the monotonic clock to the calendar */
     u64 timeout;
-    u32 bucket_mask;
+    u32 bucket_mask, place_mask;
     u32 interfaces[2]; /* by tg_side, when there is no switch */
     u8 generation, enforcing, one_way;
     u64 jiffy, now; /* the kernel reads its clock once a jiffy */
+    _Alignas(64) u32 next_place;
+    _Alignas(64) u32 hints[TG_HINTS];
 };
 
 /* tlsgate.native.gate names these, in this order. */
@@ -66,6 +69,9 @@ struct tg_flow {
     bool missed; /* a segment went on unread */
     bool timed_out, alerted, server_reset, link_from_inside;
     u8 refusals, link_length;
+    u8 fingerprint;
+    bool watched;
+    u32 way, place;
     u64 link[TG_LONGEST_LINK_HEADER / 8]; /* Ethernet and VLAN headers, for resets at a timeout */
     struct tg_handshake handshake;
 } __attribute__((aligned(64)));

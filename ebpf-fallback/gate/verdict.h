@@ -1,6 +1,6 @@
 /* Opens a flow, and settles it: the one place where a live handshake gets its event. */
 #pragma once
-#include "gate/flows.h"
+#include "gate/room.h"
 #include "inspector/inspector.h"
 
 enum tg_fate { TG_FORWARD, TG_DROP };
@@ -80,26 +80,28 @@ TG_INLINE void tg_keep_link_header(tg_context *context, struct tg_flow *flow,
     flow->ports[TG_OUTSIDE] = from_inside ? packet->out_port : packet->in_port;
 }
 
-/* Makes the packet's connection pending, at `index` if an earlier one between the same ends is
- * there. packet->mark and TG_OPENING say where the answer starts. Returns where it is, or
- * TG_NO_FLOW. */
-TG_INLINE u32 tg_open_flow(tg_context *context, const struct tg_packet *packet, u32 index,
-                             u32 enforcing)
+/* Makes the packet's connection pending, after the `earlier` one between the same ends, if any.
+ * packet->mark and TG_OPENING say where the answer starts. Null if there is no room. */
+TG_INLINE struct tg_flow *tg_open_flow(tg_context *context, struct tg_settings *settings,
+                                       const struct tg_packet *packet, struct tg_flow *earlier,
+                                       bool enforcing)
 {
-    const struct tg_settings *settings = tg_settings(context);
-    TG_NOT_NULL(settings);
+    struct tg_flow *flow = earlier;
+    bool from_inside = packet->flags & TG_FROM_INSIDE, evicts = earlier && earlier->watched;
     u64 now = tg_now();
-    bool was_watched = true, from_inside = packet->flags & TG_FROM_INSIDE;
 
-    if (index == TG_NO_FLOW)
-        index = tg_reserve_flow(context, packet->hash & settings->bucket_mask, now, &was_watched);
-    struct tg_flow *flow = tg_flow(context, index);
+    if (!evicts) {
+        /* No search must find it in place of the new one. */
+        if (earlier)
+            earlier->handshake.event.connection = (struct tg_connection){0};
+        flow = tg_reserve_flow(context, settings, packet->hash, now, &evicts);
+    }
     if (!flow)
-        return TG_NO_FLOW;
-    if (was_watched && flow->state == TG_PENDING && tg_has_begun(flow))
+        return 0;
+    if (evicts && flow->state == TG_PENDING && tg_has_begun(flow))
         tg_abandon(context, flow, packet->generation, TG_TRUNCATED);
 
-    __builtin_memset(flow, 0, __builtin_offsetof(struct tg_flow, link));
+    __builtin_memset(flow, 0, __builtin_offsetof(struct tg_flow, fingerprint));
     flow->deadline = now + settings->timeout;
     flow->enforcing = enforcing;
     flow->switch_mark = packet->mark;
@@ -112,8 +114,8 @@ TG_INLINE u32 tg_open_flow(tg_context *context, const struct tg_packet *packet, 
         tg_ignore_client(&flow->handshake);
     if (!(packet->flags & TG_OPENING))
         tg_answer_starts_at(flow, packet->mark);
-    tg_set_mark(context, index, tg_fingerprint(packet->hash) | TG_WATCHED);
-    return index;
+    tg_start_watching(context, settings, flow, packet->hash);
+    return flow;
 }
 
 /* Whether a hello that acknowledges `position` belongs to the flow's connection. */

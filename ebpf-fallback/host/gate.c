@@ -23,6 +23,7 @@ void tg_gate_start_tables(struct tg_gate *gate)
 {
     arc4random_buf(&gate->settings->seed, sizeof(gate->settings->seed));
     gate->settings->bucket_mask = tg_bucket_count(gate->flow_count) - 1;
+    gate->settings->place_mask = gate->flow_count - 1;
     for (u32 way = gate->flow_count; way < TG_WAYS; way++)
         gate->marks[0] |= (u64)TG_RESERVED << 8 * way;
 }
@@ -36,8 +37,8 @@ struct heap_tables {
 
 static size_t heap_size(u32 flows)
 {
-    return sizeof(struct heap_tables) + flows * sizeof(struct tg_flow) +
-           tg_bucket_count(flows) * sizeof(u64);
+    return sizeof(struct heap_tables) + flows * (sizeof(struct tg_flow) + sizeof(u64)) +
+           tg_bucket_count(flows) * (sizeof(u64) + TG_WAYS * sizeof(u32));
 }
 
 /* A gate without XDP. `flows` is a power of two, and `name` a JSON string. */
@@ -55,7 +56,9 @@ TG_EXPORT struct tg_gate *tg_gate_new(const char *name, u32 flows)
     gate->policies = tables->policies;
     gate->rates = tables->rates;
     gate->flows = tables->flows;
-    gate->marks = (u64 *)&tables->flows[flows];
+    gate->taken = (u64 *)&tables->flows[flows];
+    gate->marks = &gate->taken[flows];
+    gate->places = (u32 *)&gate->marks[tg_bucket_count(flows)];
     tg_gate_start_tables(gate);
     return gate;
 }
@@ -177,7 +180,7 @@ TG_EXPORT void tg_gate_tally(const struct tg_gate *gate, struct tg_tally *tally)
     if (gate->xdp)
         tg_xdp_add_counters(gate, tally->counters);
     for (u32 index = 0; index < gate->flow_count; index++) {
-        u8 mark = ((const u8 *)gate->marks)[index];
+        u8 mark = tg_mark_in(gate->marks[index / TG_WAYS], index);
         tally->flows_watched += mark > TG_WATCHED;
         tally->flows_remembered += mark && mark < TG_WATCHED;
     }

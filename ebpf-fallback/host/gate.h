@@ -23,7 +23,8 @@ struct tg_tally {
 struct tg_gate {
     struct tg_settings *settings;
     struct tg_policy *policies;
-    u64 *marks, *rates;
+    u32 *places;
+    u64 *marks, *taken, *rates;
     struct tg_flow *flows;
     u32 flow_count;
     struct tg_xdp *xdp; /* null if the tables are on the heap */
@@ -54,7 +55,7 @@ TG_INLINE u32 tg_bucket_count(u32 flows)
     return (flows + TG_WAYS - 1) / TG_WAYS;
 }
 
-TG_INLINE const struct tg_settings *tg_settings(tg_context *context)
+TG_INLINE struct tg_settings *tg_settings(tg_context *context)
 {
     return context->gate->settings;
 }
@@ -66,12 +67,24 @@ TG_INLINE const struct tg_policy *tg_policy(tg_context *context, u32 generation)
 
 TG_INLINE u64 *tg_marks(tg_context *context, u32 bucket)
 {
-    return &context->gate->marks[bucket];
+    return bucket < tg_bucket_count(context->gate->flow_count) ? &context->gate->marks[bucket]
+                                                               : NULL;
 }
 
-TG_INLINE struct tg_flow *tg_flow(tg_context *context, u32 index)
+TG_INLINE u32 *tg_places(tg_context *context, u32 bucket)
 {
-    return index < context->gate->flow_count ? &context->gate->flows[index] : NULL;
+    return tg_marks(context, bucket) ? &context->gate->places[bucket * TG_WAYS] : NULL;
+}
+
+/* Whether a watched flow is kept at that place. */
+TG_INLINE u64 *tg_taken(tg_context *context, u32 place)
+{
+    return place < context->gate->flow_count ? &context->gate->taken[place] : NULL;
+}
+
+TG_INLINE struct tg_flow *tg_flow(tg_context *context, u32 place)
+{
+    return place < context->gate->flow_count ? &context->gate->flows[place] : NULL;
 }
 
 TG_INLINE u64 *tg_rate(tg_context *context, u32 slot)

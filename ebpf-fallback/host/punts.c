@@ -82,8 +82,7 @@ TG_EXPORT void tg_gate_digest(struct tg_gate *gate, const struct tg_digest *dige
     struct tg_flow nameless = {.handshake.event.connection = digest->connection};
 
     packet.hash = tg_hash(gate->settings, &packet.connection);
-    u32 index = tg_find_flow(&context, &packet, packet.hash & gate->settings->bucket_mask);
-    struct tg_flow *flow = tg_flow(&context, index);
+    struct tg_flow *flow = tg_find_flow(&context, gate->settings, &packet);
     if (!flow || (u16)flow->switch_mark != digest->mark)
         flow = &nameless;
     if (flow->state != TG_PENDING)
@@ -98,6 +97,5 @@ TG_EXPORT void tg_gate_digest(struct tg_gate *gate, const struct tg_digest *dige
     findings->progress = TG_ALL_KNOWN;
     tg_judge_flow(&context, flow, digest->generation % TG_GENERATIONS);
     tg_settle(&context, flow, false, TG_SWITCH);
-    if (flow != &nameless)
-        tg_set_mark(&context, index, tg_fingerprint(packet.hash));
+    tg_stop_watching(&context, flow);
 }

@@ -62,7 +62,7 @@ static bool blocks_silence(tg_context *context, const struct tg_flow *flow)
 }
 
 /* A reset has an effect only on an end that still stands where the gate last saw it. */
-static void time_out(tg_context *context, struct tg_flow *flow, u32 index, u8 mark)
+static void time_out(tg_context *context, struct tg_flow *flow)
 {
     struct tg_gate *gate = context->gate;
     bool stops = flow->state == TG_BLOCKED;
@@ -81,25 +81,25 @@ static void time_out(tg_context *context, struct tg_flow *flow, u32 index, u8 ma
     }
     flow->closed = flow->spare = flow->timed_out = true;
     if (flow->state == TG_PASSED)
-        tg_set_mark(context, index, mark & ~TG_WATCHED);
+        tg_stop_watching(context, flow);
 }
 
-static void sweep_flow(tg_context *context, u32 index, u64 marks, u64 now)
+static void sweep_flow(tg_context *context, u32 way, u64 marks, u64 now)
 {
     struct tg_gate *gate = context->gate;
-    struct tg_flow *flow = &gate->flows[index];
-    u8 mark = marks >> 8 * (index % TG_WAYS);
+    struct tg_flow *flow = tg_flow_in(context, way);
+    u8 mark = tg_mark_in(marks, way);
 
     if (mark == TG_FREE || mark == TG_RESERVED || now < flow->deadline)
         return;
     if (!(mark & TG_WATCHED)) {
-        tg_swap_mark(context, index, marks, TG_FREE);
+        tg_swap_mark(context, way, marks, TG_FREE);
     } else if (!flow->timed_out || (flow->state == TG_PENDING && tg_has_begun(flow))) {
-        time_out(context, flow, index, mark);
+        time_out(context, flow);
     } else if (now > flow->deadline + LINGER * gate->settings->timeout) {
-        struct tg_flow forgotten = *flow;
-        if (tg_swap_mark(context, index, marks, TG_FREE))
-            send_segment(gate, &forgotten, TG_INSIDE, 0, TG_ORDER_PASS);
+        send_segment(gate, flow, TG_INSIDE, 0, TG_ORDER_PASS);
+        flow->state = TG_PASSED;
+        tg_stop_watching(context, flow);
     }
 }
 
@@ -111,8 +111,8 @@ TG_EXPORT void tg_gate_sweep(struct tg_gate *gate)
 
     settings->clock_offset = tg_read_clock(CLOCK_REALTIME) - now;
     gate->engine = gate->xdp ? TG_XDP : TG_CONTROLLER;
-    for (u32 index = 0; index < gate->flow_count; index++)
-        sweep_flow(&context, index, tg_read_marks(&context, index / TG_WAYS), now);
+    for (u32 way = 0; way < gate->flow_count; way++)
+        sweep_flow(&context, way, tg_read_marks(&context, way / TG_WAYS), now);
     gate->generation = settings->generation;
     tg_datagrams_expire(gate->datagrams, tg_policy(&context, gate->generation),
                         now + settings->clock_offset, TG_TIMEOUT);

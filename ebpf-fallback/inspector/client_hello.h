@@ -139,12 +139,14 @@ TG_INLINE int tg_read_client(tg_context *context, struct tg_handshake *handshake
     if (reader->step == TG_CLIENT_AT_MESSAGE && tg_enter_record(context, reader, span) &&
         TG_CLIENT_FIELD(TG_CLIENT_AT_MESSAGE) && TG_CLIENT_FIELD(TG_CLIENT_AT_SESSION_ID) &&
         TG_CLIENT_FIELD(TG_CLIENT_AT_SUITES) && TG_CLIENT_FIELD(TG_CLIENT_AT_COMPRESSION)) {
-        TG_A_FEW_TIMES(24) {
+        TG_A_FEW_TIMES(24)
+        {
             if (!TG_CLIENT_FIELD(TG_CLIENT_AT_EXTENSION))
                 break;
         }
         (void)TG_CLIENT_FIELD(TG_CLIENT_AT_NAME_LENGTH);
-        TG_A_FEW_TIMES(8) {
+        TG_A_FEW_TIMES(8)
+        {
             if (!TG_CLIENT_FIELD(TG_CLIENT_AT_NAME))
                 break;
         }

@@ -61,7 +61,8 @@ TG_INLINE u32 tg_significant_bits(u8 byte)
     return bits;
 }
 
-TG_INLINE enum tg_reading tg_read_key_exchange_field(struct tg_handshake *handshake, u8 at, u64 field)
+TG_INLINE enum tg_reading tg_read_key_exchange_field(struct tg_handshake *handshake, u8 at,
+                                                     u64 field)
 {
     struct tg_reader *reader = &handshake->server;
     struct tg_findings *findings = &handshake->event.findings;

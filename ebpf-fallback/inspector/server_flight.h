@@ -166,7 +166,8 @@ TG_FUNCTION int tg_read_server_on(tg_context *context, struct tg_handshake *hand
 
 #define TG_WHOLE(step) tg_take_whole(context, &handshake->server, span, step, &field)
 #define TG_HELLO_FIELD(step) \
-    (TG_WHOLE(step) && (reading = tg_read_hello_field(handshake, policy, step, field)) == TG_READ_ON)
+    (TG_WHOLE(step) &&       \
+     (reading = tg_read_hello_field(handshake, policy, step, field)) == TG_READ_ON)
 
 TG_INLINE enum tg_reading tg_read_uncut_hello(tg_context *context, struct tg_handshake *handshake,
                                               const struct tg_policy *policy,
@@ -178,7 +179,8 @@ TG_INLINE enum tg_reading tg_read_uncut_hello(tg_context *context, struct tg_han
     if (!(TG_HELLO_FIELD(TG_AT_VERSION) && TG_HELLO_FIELD(TG_AT_SESSION_ID) &&
           TG_HELLO_FIELD(TG_AT_SUITE) && TG_HELLO_FIELD(TG_AT_EXTENSIONS)))
         return reading;
-    TG_A_FEW_TIMES(8) {
+    TG_A_FEW_TIMES(8)
+    {
         if (!TG_HELLO_FIELD(TG_AT_EXTENSION))
             break;
         if (!TG_HELLO_FIELD(TG_AT_SELECTED_VERSION) && reading == TG_READ_ON)
@@ -209,7 +211,8 @@ TG_INLINE int tg_read_server(tg_context *context, struct tg_handshake *handshake
         tg_take_message_header(context, reader, span, &field) &&
         (reading = tg_read_message_header(handshake, field)) == TG_READ_ON)
         reading = tg_read_uncut_hello(context, handshake, policy, span);
-    TG_A_FEW_TIMES(3) {
+    TG_A_FEW_TIMES(3)
+    {
         if (reading != TG_READ_ON || !tg_take_message_header(context, reader, span, &field))
             break;
         reading = tg_read_message_header(handshake, field);

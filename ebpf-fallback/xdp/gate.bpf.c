@@ -34,7 +34,7 @@ TG_INLINE int tg_hand_over(tg_context *context, struct tg_packet *packet, bool e
 
 TG_INLINE int tg_forward(struct xdp_md *context, enum tg_side from)
 {
-    const struct tg_settings *settings = tg_settings(context);
+    struct tg_settings *settings = tg_settings(context);
     if (!settings)
         return XDP_ABORTED;
     struct tg_packet packet = {
@@ -64,7 +64,7 @@ int tlsgate_outside(struct xdp_md *context)
 SEC("xdp.frags")
 int tlsgate_punts(struct xdp_md *context)
 {
-    const struct tg_settings *settings = tg_settings(context);
+    struct tg_settings *settings = tg_settings(context);
     struct tg_packet packet = {0};
 
     if (!settings || !tg_read_shim(context, &packet))
