@@ -36,7 +36,7 @@ control GateIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
             meta.outcome = meta.findings.OUTCOME;
             standard.ingress_port = (bit<9>)meta.punt.in_port;
         }
-        gate.apply(hdr, meta, standard.ingress_port, standard.ingress_global_timestamp[37:20]);
+        gate.apply(hdr, meta, standard.ingress_port, 14w1 ++ standard.ingress_global_timestamp[37:20]);
 
         standard.egress_spec = meta.egress_port;
         if (meta.route != FORWARD) {

@@ -10,8 +10,8 @@
     {meta.connection.client, meta.connection.server, meta.connection.client_port, \
      meta.connection.server_port}
 
-// `tick` counts seconds, roughly.
-control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port, in bit<18> tick) {
+// `now` counts seconds, roughly, from more than SLOT_TIMEOUT, so that 0 is always long past.
+control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port, in bit<32> now) {
     Slots() slots;
     RateLimit() limiter;
     Verdict() verdict;
@@ -21,7 +21,6 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
     mode_t mode = {0, 0, 0, 0, 0, 0};
     situation_t it = {NOWHERE, 0, 0, NO_ORDER, 0, READ, 0, 0, PASSED};
     rulings_t rulings = {0, 0, 0, 0, 0, 0, 0, 0, 0};
-    bit<32> now;
     bit<32> mark;
     bit<8> new_state;
     bit<32> fingerprint;
@@ -162,8 +161,6 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
     apply {
         ports.apply();
         policy_selector.apply();
-        // The top bit keeps a vacated slot's 0 long past, even just after the switch starts.
-        now = 14w1 ++ tick;
         bit<16> past_ip = meta.ip_length;
         bit<16> tcp_length = 0;
         if (hdr.tcp.isValid()) {

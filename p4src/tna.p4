@@ -76,9 +76,11 @@ control GateIngress(inout headers_t hdr, inout ingress_t ingress,
                 inout ingress_intrinsic_metadata_for_deparser_t deparser,
                 inout ingress_intrinsic_metadata_for_tm_t manager) {
     Gate() gate;
+    Hash<bit<32>>(HashAlgorithm_t.IDENTITY) shift;
 
     apply {
-        gate.apply(hdr, meta, intrinsic.ingress_port, parsed.global_tstamp[47:30]);
+        bit<32> now = shift.get({14w1, parsed.global_tstamp[47:30]});
+        gate.apply(hdr, meta, intrinsic.ingress_port, now);
 
         manager.ucast_egress_port = meta.egress_port;
         // Reading the parser's error also keeps Tofino from dropping frames that end early.

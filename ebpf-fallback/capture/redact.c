@@ -110,9 +110,9 @@ static bool take_client_field(struct tg_redaction *notes, u64 field)
 
     notes->in_harmless_extension = reader->step == TG_CLIENT_AT_COMPRESSION && field <= 2;
     if (reader->step == TG_CLIENT_AT_MESSAGE)
-        return tg_read_client_field(&notes->client, field);
+        return tg_read_client_field(&notes->client, notes->client.client.step, field);
     if (reader->step != TG_CLIENT_AT_EXTENSION) {
-        if (tg_read_client_field(&notes->client, field))
+        if (tg_read_client_field(&notes->client, notes->client.client.step, field))
             return true;
         notes->in_harmless_extension &= reader->message_left == field;
     } else {
