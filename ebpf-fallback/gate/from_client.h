@@ -82,12 +82,8 @@ TG_INLINE void tg_follow_client(tg_context *context, struct tg_flow *flow,
 
     /* The client has bytes that went by out of order, so they will not come again. */
     if (flow->missed && packet->tcp_flags & TG_ACK &&
-        tg_is_ahead(&flow->handshake.server, packet->acknowledged)) {
-        if (tg_has_begun(flow))
-            tg_abandon(context, flow, packet->generation, TG_GAP);
-        else if (tg_leave_pending(flow, TG_PASSED))
-            tg_count(context, TG_UNINSPECTED);
-    }
+        tg_is_ahead(&flow->handshake.server, packet->acknowledged))
+        tg_abandon(context, flow, packet->generation, TG_GAP);
 }
 
 TG_INLINE int tg_watch_client(tg_context *context, struct tg_flow *flow, struct tg_packet *packet)
