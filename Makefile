@@ -18,7 +18,7 @@ define install_packages
 	elif [ -n "$$missing" ]; then echo "These Debian packages, or their like, are needed:" $$missing; fi
 endef
 
-.PHONY: fuzz lab-tools all build-packages test-tools lint test clean
+.PHONY: demo fuzz lab-tools all build-packages test-tools lint test clean
 all: build-packages
 	@$(MAKE) --no-print-directory --silent -f ebpf-fallback/build.mk
 	@$(MAKE) --no-print-directory --silent -f p4src/build.mk
@@ -51,6 +51,9 @@ lab-tools: all
 
 test-tools: lab-tools .tools/openssl
 	$(call install_packages,$(TEST_PACKAGES) $(PEER_PACKAGES))
+
+demo: lab-tools
+	@$(BIN)/python -m topologies.demo
 
 lint: test-tools
 	$(BIN)/ruff check

@@ -19,6 +19,10 @@ class Impairment:
     repeat: bool = False  # every piece
     reverse: bool = False  # each burst of new pieces; retransmissions keep their order
 
+    def __repr__(self) -> str:
+        given = (f"{k}={v}" for k, v in vars(self).items() if v is not getattr(Impairment, k))
+        return f"Impairment({', '.join(given)})"
+
 
 class Stream:
     """One direction of a connection under an impairment. `done` counts what really happened."""

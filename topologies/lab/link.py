@@ -3,6 +3,7 @@
 import select
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address
@@ -10,6 +11,7 @@ from ipaddress import ip_address
 from topologies.lab.frames import Port, Segment, tagged, untagged
 from topologies.lab.impairment import Impairment, Stream
 from topologies.lab.network import Node
+from topologies.lab.window import Window
 
 # A burst has ended when nothing has followed it for this long.
 _BURST_SECONDS = 0.02
@@ -32,11 +34,13 @@ class Passage:
 class ImpairingLink:
     """Joins a node's `inside` and `outside`. What `impair` has not named passes untouched."""
 
-    def __init__(self, node: Node, gate_side: str) -> None:
+    def __init__(self, node: Node, gate_side: str, window: Window) -> None:
         self._inside, self._outside = Port(node, "inside"), Port(node, "outside")
         self._gate_side = self._inside if gate_side == "inside" else self._outside
         self._passages: dict[bytes, Passage] = {}
         self._holding: dict[Stream, tuple[float, Passage, Port]] = {}
+        self._window = window
+        self._for_gate: deque[tuple[bytes, Passage]] = deque()
         self._running = True
         self._thread = threading.Thread(target=self._forward, daemon=True)
         self._thread.start()
@@ -65,13 +69,21 @@ class ImpairingLink:
         for descriptor in ports:
             poller.register(descriptor, select.POLLIN)
         while self._running:
-            ready = poller.poll(_BURST_SECONDS * 1000)
+            ready = poller.poll(1 if self._for_gate else _BURST_SECONDS * 1000)
             for descriptor, _ in ready:
                 self._take(ports[descriptor])
             for stream, (due, passage, port) in list(self._holding.items()):
                 if time.monotonic() > due:
                     del self._holding[stream]
                     self._send(stream.release(), passage, port)
+            if self._for_gate:
+                self._feed_gate()
+
+    def _feed_gate(self) -> None:
+        for _ in range(self._window.admit(len(self._for_gate))):
+            frame, passage = self._for_gate.popleft()
+            if _transmit(frame, self._gate_side):
+                passage.into_gate.append(frame)
 
     def _take(self, port: Port) -> None:
         frame, outbound = port.receive(), port is self._inside
@@ -96,8 +108,8 @@ class ImpairingLink:
         for segment in segments:
             if port is not self._gate_side:
                 _transmit(segment.frame, port)
-            elif _transmit(frame := tagged(segment.frame, passage.vlans), port):
-                passage.into_gate.append(frame)
+            else:
+                self._for_gate.append((tagged(segment.frame, passage.vlans), passage))
 
 
 def _transmit(frame: bytes, port: Port) -> bool:

@@ -18,6 +18,7 @@ from topologies.lab.link import ImpairingLink
 from topologies.lab.network import Network, Node
 from topologies.lab.prerequisites import Deployment
 from topologies.lab.switch import Switch
+from topologies.lab.window import Window
 
 SERVER_IP, SERVER_IP6 = "10.0.1.1", "fd00::1:1"
 # The server also answers at every address of these.
@@ -88,8 +89,10 @@ class Lab(Network):
             if self.deployment is Deployment.XDP and inner.node.name == "gate":
                 outer.node.accept_xdp_frames(outer.inward)
         if impaired:
-            self.near = ImpairingLink(self["near"], gate_side="outside")
-            self.far = ImpairingLink(self["far"], gate_side="inside")
+            # BMv2 queues 64 frames for a port, and may copy both directions to one. A veth, 256.
+            size, near, far = 24 if self.deployment.has_switch else 128, self["near"], self["far"]
+            self.near = ImpairingLink(near, "outside", Window(size, far, "inside"))
+            self.far = ImpairingLink(far, "inside", Window(size, near, "outside"))
         if gated:
             self._equip_gate(self["gate"], mtu)
 
