@@ -3,6 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 
 BUILD_PACKAGES := clang-16 libbpf-dev libpcap-dev libssl-dev zlib1g-dev python3-venv iproute2 ethtool
+OPERATIONS_PACKAGES := git logrotate systemd
 TEST_PACKAGES := clang-format-16 libclang-rt-16-dev chromium
 LAB_PACKAGES := iputils-ping mininet openssl
 PEER_PACKAGES := curl gnutls-bin openssh-client dropbear-bin tcpdump
@@ -50,7 +51,7 @@ lab-tools: all
 		|| echo "No OpenSSL 3.5 from micromamba: the ML-KEM tests will be skipped."
 
 test-tools: lab-tools .tools/openssl
-	$(call install_packages,$(TEST_PACKAGES) $(PEER_PACKAGES))
+	$(call install_packages,$(TEST_PACKAGES) $(PEER_PACKAGES) $(OPERATIONS_PACKAGES))
 
 demo: lab-tools
 	@$(BIN)/python -m topologies.demo
@@ -67,6 +68,11 @@ test: lint
 fuzz: all
 	$(call install_packages,libclang-rt-16-dev)
 	@$(MAKE) --no-print-directory --silent -f ebpf-fallback/fuzz/fuzz.mk
+
+.PHONY: wheel
+wheel: all
+	$(BIN)/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir dist .
+	@ls dist/*.whl
 
 clean:
 	rm -rf build dist controller/tlsgate/data/built

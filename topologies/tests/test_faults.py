@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -176,6 +177,16 @@ def test_a_full_disk_loses_events_and_nothing_else(lab, small_disk):
     events = list(map(json.loads, lab.gate.event_log.read_text().splitlines()))
     assert counts["lost"] > 0 and counts["written"] == len(events)
     assert logged_addresses(events) <= traffic.addresses
+
+
+@only(Deployment.XDP)
+def test_a_fault_in_a_background_task_ends_the_controller_and_not_the_gate(lab):
+    program = "from tlsgate import cli; from tlsgate.native.gate import Gate; del Gate.sweep; "
+    options = ("--policy", EXAMPLE_POLICY, "--enforce", "--control", lab.gate.control)
+    command = (sys.executable, "-c", program + "exit(cli.main())", "run", *options)
+    result = lab.gate.node.run(*command, *lab.gate.device, check=False)
+    assert result.returncode == os.EX_SOFTWARE and "AttributeError" in result.stderr
+    assert Site(lab).allowed_groups() == {"P-256"}
 
 
 @only(Deployment.SWITCH_CONTROLLER)

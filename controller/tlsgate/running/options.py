@@ -9,6 +9,7 @@ import yaml
 
 from tlsgate import control
 from tlsgate.errors import TlsgateError
+from tlsgate.policy.loading import shipped
 from tlsgate.running.config import Config, SwitchConfig, XdpConfig, config_from
 
 
@@ -57,8 +58,12 @@ def _given(arguments: argparse.Namespace, *sections: type) -> dict[str, Any]:
 class _TextLoader(yaml.BaseLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         mapping = super().construct_mapping(node, deep)
-        if len(mapping) < len(node.value):
-            raise yaml.MarkedYAMLError(problem="a key is given twice", problem_mark=node.start_mark)
+        seen = set()
+        for key, _ in node.value:
+            if key.value in seen:
+                problem = f"{key.value} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
         return mapping
 
 
@@ -73,7 +78,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise TlsgateError("expected keys such as policy and devices")
     policy = values.get("policy")
-    if isinstance(policy, str) and (path.parent / policy).is_file():
+    if policy and isinstance(policy, str) and policy.lower() not in shipped():
         values["policy"] = str((path.parent / policy).absolute())
     return values
 

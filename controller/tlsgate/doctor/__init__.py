@@ -1,0 +1,1 @@
+"""Checks a machine and its devices before a start. Nothing here changes anything."""
