@@ -58,6 +58,8 @@ u32 tg_pass_capture_header(struct tg_decoding *decoding, u32 link_type)
         return tg_then(decoding, (tg_peek(decoding, 0, 1) + 3) & ~3, TG_ANY_IP);
     case DLT_NFLOG:
         return pass_nflog(decoding);
+    case DLT_FDDI:
+        return tg_then(decoding, 13, TG_LLC);
     case DLT_IEEE802_11:
         return TG_WIFI;
     case DLT_IEEE802_11_RADIO:

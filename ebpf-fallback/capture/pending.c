@@ -5,6 +5,7 @@
 #include "inspector/inspector.h"
 
 #define LONGEST_CLIENT_HELLO (1 << 16)
+#define LONGEST_PADDING 6
 /* A peer that has got so far beyond a hole is past its handshake, and the hole will stay. */
 #define REORDERING_WINDOW (1 << 17)
 
@@ -172,6 +173,13 @@ static bool shows_where_server_starts(const struct tg_flow *flow, u32 side,
            starts_server_hello(packet);
 }
 
+/* Some middleboxes count the Ethernet padding of a bare ACK as data. No record starts with zero. */
+static bool is_padding(const struct tg_side *sender, const struct tg_packet *packet)
+{
+    return packet->sequence == sender->hello_start && packet->payload.length <= LONGEST_PADDING &&
+           packet->payload.captured && !*packet->payload.at;
+}
+
 static void hold(struct tg_streams *streams, struct tg_flow *flow, u32 side,
                  const struct tg_packet *packet)
 {
@@ -200,6 +208,7 @@ void tg_pending_add(struct tg_streams *streams, struct tg_flow *flow, u32 side,
     if (packet->flags & TG_ACK && tg_past(server_sent - 1, pending->server_sent) > 0)
         pending->server_sent = server_sent - 1;
     if (!packet->payload.length || packet->flags & TG_RST ||
+        is_padding(&flow->sides[side], packet) ||
         (tg_past(end, flow->sides[side].hello_start) <= 0 &&
          (from_client || pending->server_located)))
         read_on(streams, flow, side, NULL);

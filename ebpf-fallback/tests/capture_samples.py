@@ -133,6 +133,7 @@ WRAPPINGS = {
     "nflog": (239, lambda ip: struct.pack("<4xHH4xHH", 8, 1, 4 + len(ip), 9) + bytes(ip)),
     "ppi": (192, lambda ip: struct.pack("<2xHI", 8, 1) + bytes(_ETHER / ip)),
     "wifi": (127, _behind(RadioTap() / Dot11(type=2, subtype=8) / Dot11QoS() / _SNAP)),
+    "fddi": (10, lambda ip: bytes(13) + bytes(_SNAP / ip)),
     "snap": (1, _behind(Dot3(**MACS) / _SNAP)),
     "vlan": (1, _behind(_ETHER / Dot1Q(vlan=7))),
     "three vlans": (1, _behind(_ETHER / Dot1AD(vlan=5) / Dot1Q(vlan=6) / Dot1Q(vlan=7))),

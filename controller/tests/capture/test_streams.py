@@ -157,6 +157,13 @@ def test_fast_open(syn_ack_captured, seen):
     assert seen(packets) == [(NAME, "secp521r1")]
 
 
+def test_padding_that_a_middlebox_counted_as_data_is_not_the_answer(seen):
+    packets = conversation(flights())
+    bare = packets[4].copy()
+    bare[TCP].remove_payload()
+    assert seen([*packets[:4], bare / bytes(6), *packets[4:]]) == [(NAME, "secp521r1")]
+
+
 def test_a_client_hello_behind_a_proxy_header(seen):
     (_, hello), *rest = flights()
     header = b"PROXY TCP4 198.51.100.7 203.0.113.9 1234 443\r\n"
