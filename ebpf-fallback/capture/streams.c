@@ -26,6 +26,15 @@ static void start_over(struct tg_streams *streams, struct tg_flow *flow)
     tg_flow_requeue(&streams->flows, flow, TG_FLOWS_OPEN);
 }
 
+/* Only a Fast Open handshake relies on the SYN-ACK to say where the answer starts. */
+static bool is_stale_syn_ack(const struct tg_flow *flow, u32 side, const struct tg_packet *packet)
+{
+    const struct tg_side *peer = &flow->sides[!side];
+
+    return flow->pending && !flow->pending->server_located && packet->flags & TG_ACK &&
+           packet->acknowledged - peer->initial > peer->next - peer->initial;
+}
+
 static void note_syn(struct tg_streams *streams, struct tg_flow *flow, u32 side,
                      const struct tg_packet *packet)
 {
@@ -193,6 +202,8 @@ void tg_streams_add(struct tg_streams *streams, const struct tg_packet *packet)
         streams->counters->no_room++;
         return;
     }
+    if (packet->flags & TG_SYN && is_stale_syn_ack(flow, side, packet))
+        return;
     if (packet->flags & TG_SYN)
         note_syn(streams, flow, side, packet);
     else if (flow->pending && is_hello_of_another_connection(flow, side, packet))

@@ -167,7 +167,7 @@ TRANSPORT = [
           REFUSED], [BAD]),
     Case("a SYN-ACK of an earlier connection does not move the answer's start",
          [client(GREETING, flags=SYN), server(acks=-99999, flags=SYN | ACK, but=STALE), OPEN[1],
-          REFUSED], [BAD], fails_on=("capture",)),
+          REFUSED], [BAD]),
     Case("STARTTLS is judged",
          [*OPEN, server(b"220 mail.test\r\n"), client(b"STARTTLS\r\n"), server(b"220 go\r\n"),
           client(GREETING), REFUSED], [BAD], on_switch=True),
