@@ -74,6 +74,14 @@ struct tg_digest {
     u8 generation, resumed;
 } __attribute__((packed));
 
+/* In one-way mode no second ClientHello tells the flow that the switch has moved its mark. */
+static bool awaits_hello_at(const struct tg_flow *flow, u16 mark)
+{
+    return mark == (u16)flow->switch_mark ||
+           (flow->handshake.event.findings.progress == TG_HELLO_RETRIED &&
+            mark == (u16)flow->handshake.server.next);
+}
+
 /* Logs a handshake that the switch has let through, under the name that its hello gave. */
 TG_EXPORT void tg_gate_digest(struct tg_gate *gate, const struct tg_digest *digest)
 {
@@ -83,7 +91,7 @@ TG_EXPORT void tg_gate_digest(struct tg_gate *gate, const struct tg_digest *dige
 
     packet.hash = tg_hash(gate->settings, &packet.connection);
     struct tg_flow *flow = tg_find_flow(&context, gate->settings, &packet);
-    if (!flow || (u16)flow->switch_mark != digest->mark)
+    if (!flow || !awaits_hello_at(flow, digest->mark))
         flow = &nameless;
     if (flow->state != TG_PENDING)
         return;

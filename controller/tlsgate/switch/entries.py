@@ -61,7 +61,8 @@ def _suite_rows(rulings: Rulings) -> Iterator[_Row]:
         tls13 = suite.key_exchange == registry.KeyExchange.TLS13
         blocking = Ruling.BLOCK | Ruling.BLOCK_WITHOUT_ETM if tls13 else Ruling.BLOCK
         blocked = bool(rulings[value] & blocking)
-        if tls13 or blocked:
+        # 0 is also what the parser leaves when it stops before the suite.
+        if tls13 or (blocked and value):
             yield _Row({"value": value}, "rule_suite", {"blocked": +blocked, "tls13": +tls13})
 
 
