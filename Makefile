@@ -23,7 +23,7 @@ endef
 all: build-packages
 	@$(MAKE) --no-print-directory --silent -f ebpf-fallback/build.mk
 	@$(MAKE) --no-print-directory --silent -f p4src/build.mk
-	@$(MAKE) --no-print-directory --silent $(VENV)/installed
+	@$(MAKE) --no-print-directory --silent $(VENV)/installed .tools/p4runtime-shell/installed
 
 build-packages:
 	$(call install_packages,$(BUILD_PACKAGES))
@@ -35,6 +35,12 @@ build/four-slots:
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+# It pins an old protobuf, so it cannot share the controller's environment.
+.tools/p4runtime-shell/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check p4runtime-shell==0.0.6
 	touch $@
 
 # Mininet comes from Debian alone, and only its own module is let into the environment.
