@@ -42,6 +42,9 @@ class _Live:
             pass
         return [json.loads(line) for line in self.gate.take_lines().splitlines()]
 
+    def await_event(self, port):
+        """Only a switch's events take time."""
+
     def counters(self):
         return self.gate.tally().counters
 
@@ -78,7 +81,8 @@ class _BehindSwitch(_Live):
                     self._marks[flow] = MARKED | shim.flags & OPENING, shim.mark
                 elif shim.order == wire.PASS:
                     self._marks.pop(flow, None)
-                if shim.order in (wire.CLAIM, wire.LOOK_UP) and flow in self._marks:
+                asks = not from_client and shim.order in (wire.CLAIM, wire.LOOK_UP)
+                if asks and flow in self._marks:
                     state, mark = self._marks[flow]
                     again = Shim(wire.PUNT, flags | state, *shim[2:5], mark=mark)
                     punts.append(again.pack() + frame)

@@ -45,6 +45,10 @@ class Step:
     # Fields of the Connection that are otherwise for this segment alone.
     but: dict = field(default_factory=dict)
 
+    @property
+    def opens(self):
+        return self.from_client and self.flags & SYN
+
 
 def client(*arguments, **details):
     return Step(True, *arguments, **details)
@@ -74,7 +78,7 @@ def event(version, suite, group=None, /, *reasons, **values):
 
 @dataclass(frozen=True)
 class Case:
-    """A SYN from the client opens a new connection between the same ports, unless it has `at`."""
+    """A SYN from the client opens a new connection between the same ports."""
 
     name: str
     steps: list
@@ -97,12 +101,12 @@ class Case:
         sent, through = [0, 0], [0, 0]
         for number, step in enumerate(self.steps):
             side = step.from_client
-            if number and side and step.flags & SYN and step.at is None:
+            if number and step.opens:
                 sent, through = [0, 0], [0, 0]
                 connection = replace(
                     connection,
-                    client_start=connection.client_start + 0x3000000,
-                    server_start=connection.server_start + 0x3000000,
+                    client_start=connection.client_start + 0x3141592,
+                    server_start=connection.server_start + 0x2718281,
                 )
             at = sent[side] if step.at is None else step.at
             acks = through[not side] if step.acks is None else step.acks
@@ -137,6 +141,8 @@ class Case:
 
     def check_frames(self, engine, port):
         for number, (from_client, frame, enforced) in enumerate(self.frames(port)):
+            if number and self.steps[number].opens and len(self.events) > 1:
+                engine.await_event(port)
             wanted = enforced if engine.mode is Mode.ENFORCING else [frame]
             out = engine.send(from_client, frame)
             assert out == wanted, f"step {number}: {_show(out)} instead of {_show(wanted)}"

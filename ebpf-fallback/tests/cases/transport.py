@@ -20,6 +20,9 @@ HUGE_DRAFT = record(hello(AES_128, share(ML_KEM_1024), selected(0x7F1C)))
 LATE_NAME = greeting(b"n" * 250 + b".test")
 # Where a certificate starts in a flight of TLS 1.2.
 HELLO_END = len(record(hello(ECDHE, RENEGOTIATION)))
+# A forbidden flight whose certificate holds the bytes of an allowed hello.
+DECOY_AT = HELLO_END + 100
+DECOY = LONG_BAD[:DECOY_AT] + tls13(P256) + LONG_BAD[DECOY_AT + len(tls13(P256)) :]
 STALE = {"server_start": 0x66660000}
 
 
@@ -49,7 +52,7 @@ def fragmented(what, over):
     seen = {Mode.CAPTURE: [GOOD]}
     return [
         Case(f"a hello in {what} fragments is blocked", [*ASK, *halves], unread, seen, over),
-        Case(f"so it is in reversed {what} fragments", [*ASK, *halves[::-1]], unread, seen, over),
+        Case(f"reversed {what} fragments are blocked", [*ASK, *halves[::-1]], unread, seen, over),
         Case(
             f"plain {what} fragments pass and are counted",
             [*OPEN, *(server(noise(99), at=0, fragment=each.fragment) for each in halves)],
@@ -116,7 +119,8 @@ TRANSPORT = [
          [*ASK, piece(LONG_GOOD, 0), piece(LONG_GOOD, 2), piece(LONG_GOOD, 1)], [GOOD_12]),
     Case("what went by out of order is not guessed at",
          [*ASK, server(tls13(P256)[50:], DROPPED, 50), server(tls13(P256)[:50], at=0),
-          client(acks=len(tls13(P256)), flags=ACK), server(tls13(P256)[50:], at=50)], [GOOD],
+          client(CHANGE_CIPHER_SPEC, acks=len(tls13(P256))), server(tls13(P256)[50:], at=50)],
+         [GOOD],
          {Mode.MONITORING: [event(None, None, None, "gap")]}),
     Case("a retransmission is refused again, without another event",
          [*ASK, REFUSED, server(ENCRYPTED, ALERT), server(tls13(X25519), ALERT, 0)], [BAD]),
@@ -147,6 +151,9 @@ TRANSPORT = [
     Case("a ClientHello repeated with a later ACK does not clear a blocked flow",
          [*ASK, server(LONG_BAD[:HELLO_END], acks=0), server(LONG_BAD[HELLO_END:], ALERT, acks=0),
           client(GREETING, at=0), server(LONG_BAD[HELLO_END:], ALERT, HELLO_END)], [BAD_12]),
+    Case("a ClientHello repeated with a later ACK makes no decoy in a certificate the answer",
+         [*ASK, server(DECOY[:DECOY_AT], acks=0), client(GREETING, at=0),
+          server(DECOY[DECOY_AT:], RESET)], [BAD_12], fails_on=("switch",)),
     Case("a passed port pair is judged again", [*ASK, PASSING, *ASK, REFUSED], [GOOD, BAD]),
     Case("a blocked port pair is judged again", [*ASK, REFUSED, *ASK, PASSING], [BAD, GOOD]),
     Case("an unanswered port pair is judged again", [*ASK, *ASK, REFUSED], [BAD]),

@@ -61,6 +61,12 @@ class Connection:
         tags = b"".join(struct.pack("!HH", *tag) for tag in zip(kinds, self.vlans, strict=False))
         return b"".join((_SERVER_MAC, _CLIENT_MAC)[::way]) + tags + packet + self.trailer
 
+    def ends(self):
+        """As a returned frame names its flow."""
+        addresses = (_packed(self.client), _packed(self.server))
+        mapped = b"".join((bytes(10) + b"\xff\xff" + address)[-16:] for address in addresses)
+        return mapped + struct.pack("!HH", self.client_port, self.server_port)
+
     def _ipv4(self, addresses, body, fragment, more):
         size = 20 + len(self.ip_options)
         length = size + len(body) if self.states_length else 0
@@ -83,6 +89,7 @@ class Connection:
 # As in ebpf-fallback/gate/shim.h.
 PUNT, RETURN = 0x88B5, 0x88B6
 FROM_INSIDE, COPY, MARKED, OPENING, DECIDED = 1, 2, 4, 8, 16
+KNOWN_FLAGS = 31
 NO_ORDER, LOOK_UP, CLAIM, PASS, BLOCK, CLOSE = range(6)
 _SHIM, _FLOW_SIZE = struct.Struct("!12xHBBHHBxI"), 36
 
