@@ -45,6 +45,9 @@ class _Live:
     def await_event(self, port):
         """Only a switch's events take time."""
 
+    def await_inspector(self):
+        """Only a switch runs ahead of its inspector."""
+
     def counters(self):
         return self.gate.tally().counters
 

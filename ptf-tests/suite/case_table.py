@@ -51,7 +51,7 @@ class GateTest(PortTest):
         return self._flush(source, target) or self._flush(source, target)
 
     def _flush(self, source, target):
-        marker = self.marker(punted=True)
+        marker = self.marker(punted=True, from_client=source == INSIDE)
         testutils.send_packet(self, source, marker)
         return self.frames_before(marker, target)
 
@@ -63,6 +63,15 @@ class GateTest(PortTest):
 
     def await_event(self, port):
         wait_until(lambda: self._read_log()[port], "an event")
+
+    def await_inspector(self):
+        def caught_up():
+            counters = self.counters()
+            return counters["punts"] >= counters["switch_punted"]
+
+        if self.mode is Mode.MONITORING:
+            wait_until(caught_up, "the inspector to read its copies")
+            time.sleep(EVENT_DELAY)
 
     def events_by_port(self, due):
         # The caller says which ones are missing.

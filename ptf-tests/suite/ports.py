@@ -21,11 +21,11 @@ class PortTest(BaseTest):
         self.dataplane.flush()
         self.parameters = testutils.test_params_get()
 
-    def marker(self, punted):
+    def marker(self, punted, from_client=False):
         """A frame of no flow under test. What was sent before it comes out before it."""
         options = ROUTER_ALERT if punted else b""
         connection = Connection("10.1.255.255", client_port=9, ip_options=options)
-        return connection.frame(False, next(_serial).to_bytes(8) + _MARKER)
+        return connection.frame(from_client, next(_serial).to_bytes(8) + _MARKER)
 
     def frames_before(self, marker, port):
         frames = []

@@ -44,6 +44,8 @@ class Step:
     fragment: slice | None = None
     # Fields of the Connection that are otherwise for this segment alone.
     but: dict = field(default_factory=dict)
+    # Whether it is sent only when the inspector has answered the frames before it.
+    unhurried: bool = False
 
     @property
     def opens(self):
@@ -143,6 +145,8 @@ class Case:
         for number, (from_client, frame, enforced) in enumerate(self.frames(port)):
             if number and self.steps[number].opens and len(self.events) > 1:
                 engine.await_event(port)
+            if self.steps[number].unhurried:
+                engine.await_inspector()
             wanted = enforced if engine.mode is Mode.ENFORCING else [frame]
             out = engine.send(from_client, frame)
             assert out == wanted, f"step {number}: {_show(out)} instead of {_show(wanted)}"

@@ -81,8 +81,10 @@ TRANSPORT = [
     *fragmented("IPv6", IPV6),
     Case("IPv4 options on the answer alone hide nothing",
          [*ASK, server(tls13(X25519), ALERT, but={"ip_options": ROUTER_ALERT})], [BAD]),
+    # A monitoring switch holds nothing, so it misses an answer that outruns the inspector's claim.
     Case("IPv4 options on the ClientHello alone hide nothing",
-         [*OPEN, client(GREETING, but={"ip_options": ROUTER_ALERT}), REFUSED], [BAD]),
+         [*OPEN, client(GREETING, but={"ip_options": ROUTER_ALERT}),
+          server(tls13(X25519), ALERT, unhurried=True)], [BAD]),
     Case("an allowed hello in the padding is not payload",
          [*ASK, server(flags=ACK, but={"trailer": tls13(P256)}),
           server(tls13(X25519)[:5], but={"trailer": tls13(P256)[5:]}),
