@@ -117,3 +117,17 @@ TG_EXPORT void tg_gate_sweep(struct tg_gate *gate)
     tg_datagrams_expire(gate->datagrams, tg_policy(&context, gate->generation),
                         now + settings->clock_offset, TG_TIMEOUT);
 }
+
+/* Has a switch that lost its state mark again the flows that the gate is watching. */
+TG_EXPORT void tg_gate_restore_marks(struct tg_gate *gate)
+{
+    tg_context context = {.gate = gate};
+
+    for (u32 way = 0; way < gate->flow_count; way++) {
+        const struct tg_flow *flow = tg_flow_in(&context, way);
+        u8 mark = tg_mark_in(tg_read_marks(&context, way / TG_WAYS), way);
+
+        if (mark > TG_WATCHED && flow->state != TG_PASSED && !flow->closed)
+            send_segment(gate, flow, TG_INSIDE, 0, TG_ORDER_CLAIM);
+    }
+}

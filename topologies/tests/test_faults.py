@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -103,10 +104,31 @@ def test_a_restarted_switch_is_programmed_again(lab):
         lab.switch.start()
         wait_for_device(lab, connected=True, policy="example", punts_to=lab.deployment.inspector)
         traffic.flow()
-    # A switch forgets its marks, so the one handshake that it was in the midst of goes unseen.
+    # The switch may have died between sending a hello on and sending its copy to the inspector.
     del traffic.attempts[under_way]
     assert traffic.outcomes == {("P-256", "served"), ("X25519", "refused")}
     assert_decided_by(lab, site, lab.deployment.inspector)
+
+
+@only(*WITH_SWITCH)
+def test_handshakes_under_way_are_judged_after_the_switch_restarts(lab):
+    lab.gate.start(lab.write("policy.yaml", REVERSED))
+    site = Site(lab)
+    for server in site.servers.values():
+        server.awake.clear()
+    with ThreadPoolExecutor(len(site.servers)) as pool:
+        visits = {key: pool.submit(site.visit, *key) for key in site.servers}
+        wait_until(lambda: device(lab)["tables"]["flows"]["used"] == len(visits), "the hellos")
+        lab.switch.kill()
+        wait_for_device(lab, connected=False)
+        lab.switch.start()
+        wait_for_device(lab, connected=True)
+        for server in site.servers.values():
+            server.awake.set()
+    for (_, group), visit in visits.items():
+        attempt = visit.result()
+        assert attempt.outcome == ("served" if group == "X25519" else "refused")
+        assert len(lab.gate.wait_for_events(server_ip=attempt.address)) == 1
 
 
 @only(Deployment.SWITCH_XDP)

@@ -94,17 +94,28 @@ def test_a_stop_leaves_the_wire_at_work_and_remove_ends_that(lab):
 
 
 @only(Deployment.SWITCH_XDP)
-def test_a_start_that_fails_half_way_leaves_nothing(lab):
+def test_a_start_that_fails_half_way_leaves_things_as_they_were(lab):
     lab.gate.node.ip("link add br0 up type bridge", "link add spare type veth peer name other")
-    devices = [{"switch": lab.switch.address, "fallback": "fallback"}]
-    devices += [{"inside": "spare", "outside": "br0"}]
-    config = {"policy": "baseline", "events": "log", "control": "run/sock", "devices": devices}
-    path = lab.write("gate.yaml", json.dumps(config))
-    result = lab.gate.tlsgate("run", "--config", path, check=False)
-    assert result.returncode == 2 and "br0 does not take a native XDP program" in result.stderr
+    switch = {"switch": lab.switch.address, "fallback": "fallback"}
+
+    def failure(*devices):
+        config = {"policy": str(EXAMPLE_POLICY), "enforce": True, "devices": devices}
+        path = lab.write("gate.yaml", json.dumps(config | {"events": "log", "control": "run/sock"}))
+        result = lab.gate.tlsgate("run", "--config", path, check=False)
+        assert result.returncode == 2 and not has_xdp(lab.gate.node, "spare")
+        return result.stderr
+
+    unfit = {"inside": "spare", "outside": "br0"}
+    assert "device id" in failure(switch | {"device_id": 7})
+    assert "br0 does not take a native XDP program" in failure(switch, unfit)
     assert not (lab.directory / "log").exists() and not (lab.directory / "run").exists()
-    assert not has_xdp(lab.gate.node, "fallback") and not has_xdp(lab.gate.node, "spare")
-    assert not crosses(lab)
+    assert not has_xdp(lab.gate.node, "fallback") and not crosses(lab)
+
+    lab.gate.start()
+    lab.gate.stop()
+    failure(switch, unfit)
+    wait_until(lambda: crosses(lab), "a ping to cross")
+    assert Site(lab).allowed_groups() == {"P-256"}
 
 
 @only(Deployment.XDP)

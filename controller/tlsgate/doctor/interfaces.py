@@ -108,7 +108,7 @@ def _interface(name: str, forwards: bool) -> Generator[Remark, None, Link | None
         )
         remarks.append(fault(text, "move the address to an interface that is not the gate's"))
     if not any(remark.mend for remark in remarks):
-        yield ok(f"{name} is up and fit for XDP, with an MTU of {link.mtu}")
+        yield ok(f"{name} is up and fit for XDP")
     yield from remarks
     return link
 

@@ -58,6 +58,7 @@ _policy_name = function("tg_gate_policy_name", c_char_p, c_void_p, c_uint32)
 _packet_in = function("tg_gate_packet_in", None, c_void_p, c_char_p, c_uint32)
 _digest = function("tg_gate_digest", None, c_void_p, c_char_p)
 _sweep = function("tg_gate_sweep", None, c_void_p)
+_restore_marks = function("tg_gate_restore_marks", None, c_void_p)
 _take_lines = function("tg_gate_take_lines", c_void_p, c_void_p, POINTER(c_size_t))
 _take_frames = function("tg_gate_take_frames", c_void_p, c_void_p, POINTER(c_size_t))
 _tally = function("tg_gate_tally", None, c_void_p, c_void_p)
@@ -180,6 +181,10 @@ class Gate:
 
     def sweep(self) -> None:
         _sweep(self._pointer)
+
+    def restore_marks(self) -> None:
+        """Leave in `take_frames` the orders that make a new switch watch what the gate does."""
+        _restore_marks(self._pointer)
 
     def collect_events(self) -> bool:
         """Move a batch of the kernel's events to `take_lines`. True if more may be waiting."""

@@ -17,14 +17,14 @@ class Attachment:
         self.name, self.interface = name, Interface(name)
         self.works = False
         self._held = ExitStack()
-        self._program, self._found_running = -1, False
+        self._program, self.found_running = -1, False
 
     def claim(self) -> None:
         """Changes nothing, but fails if another tlsgate or another program has the interface."""
         self.close()
         self._held.enter_context(self.interface.reserve())
         self.sender = self._held.enter_context(self.interface.raw_socket())
-        self._found_running = self.interface.has_gate()
+        self.found_running = self.interface.has_gate()
 
     def close(self) -> None:
         self._held.close()
@@ -33,11 +33,6 @@ class Attachment:
         self._program = program
         self.interface.attach(program)
         self.works = True
-
-    def withdraw(self) -> None:
-        """Leave the interface as `claim` found it."""
-        if not self._found_running:
-            self.interface.detach()
 
     def renew(self) -> None:
         """Put the program back if it was taken off, or if the interface was made anew."""

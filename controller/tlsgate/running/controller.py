@@ -57,10 +57,10 @@ class Controller:
             for device in self.devices:
                 await device.start()
         except Exception:
-            for device in self.devices:
+            for own, device in zip(devices, self.devices, strict=True):
                 with suppress(TlsgateError, OSError):
-                    await device.withdraw()
-            footprint.erase(control, new)
+                    if await device.withdraw() and own in new:
+                        footprint.erase(control, [own])
             raise
         self._installed.remember(self.policy)
         if self.policy is not self._installed.configured:

@@ -41,10 +41,13 @@ class Device(ABC):
     @abstractmethod
     async def start(self) -> None: ...
 
-    async def withdraw(self) -> None:
-        """Undo a start, unless the device was already at work before it."""
+    async def withdraw(self) -> bool:
+        """Undo a start. False if it was at work before that, and so is left at work."""
+        if any(attachment.found_running for attachment in self.attachments):
+            return False
         for attachment in self.attachments:
-            attachment.withdraw()
+            attachment.interface.detach()
+        return True
 
     @abstractmethod
     async def watch(self) -> None:

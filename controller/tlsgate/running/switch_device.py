@@ -39,7 +39,7 @@ class SwitchDevice(Device):
         self._schema = pipeline.with_program()
         self._fallback = FallbackLink(own.fallback, own.fallback_port) if own.fallback else None
         self.attachments = [self._fallback] if self._fallback else []
-        self.connected = self._pushed = False
+        self.connected = self._programmed = self._was_forwarding = False
         self._punt_port = own.cpu_port
         self._images: dict[int, PolicyImage] = {}
         self._tallies = dict.fromkeys(TALLIES, 0)
@@ -76,26 +76,32 @@ class SwitchDevice(Device):
         if self.connected:
             await self._program()
 
-    async def withdraw(self) -> None:
-        await super().withdraw()
-        if self._pushed:
+    async def withdraw(self) -> bool:
+        if self._was_forwarding:
+            return False
+        if self._programmed:
             await self._tables.clear()
+        return await super().withdraw()
 
     async def _program(self) -> None:
         tables, link = self._tables, self._fallback
-        self._pushed = not await tables.runs_pipeline()
-        if self._pushed:
+        cookie = await tables.connection.cookie()
+        if not (adopted := cookie == self._schema.p4cookie):
             await tables.connection.push(self._schema)
-        self._ledger.connected((await tables.tallies())["passed"], same_run=not self._pushed)
-        await tables.put(entries.digest_entry())
         selection = await tables.selection()
+        self._was_forwarding = bool(selection.policy if adopted else cookie)
+        self._programmed = True
+        self._ledger.connected((await tables.tallies())["passed"], same_run=adopted)
+        await tables.put(entries.digest_entry())
         self.gate.select(selection.generation)
         self._images.setdefault(selection.generation, self.wanted)
         was_on_fallback = link and link.is_up and selection.punt_port == link.port
         await self._punt_to(bool(was_on_fallback), await self.prepare(self.wanted))
+        if not adopted:
+            await self._restore_marks()
         # The ports come last, so that a new switch forwards nothing before it has a policy.
         await tables.set_ports(self._own)
-        LOGGER.info("%s: %s the pipeline", self.name, "pushed" if self._pushed else "adopted")
+        LOGGER.info("%s: %s the pipeline", self.name, "adopted" if adopted else "pushed")
         if link:
             reached = await link.is_reached_by(tables.connection)
             await self._punt_to(reached, self.gate.generation)
@@ -104,6 +110,13 @@ class SwitchDevice(Device):
                     "%s: nothing sent from port %d reaches %s, so punts go to the controller",
                     *(self.name, link.port, link.name),
                 )
+
+    async def _restore_marks(self) -> None:
+        """Otherwise the answers to hellos that crossed before a restart would go by unread."""
+        await self._tables.set_ports(self._own, forwarding=False)
+        self.gate.restore_marks()
+        for order in self.gate.take_frames():
+            await self._tables.connection.send(packet_out(order))
 
     async def prepare(self, image: PolicyImage) -> int:
         generation = await super().prepare(image)
@@ -158,7 +171,7 @@ class SwitchDevice(Device):
             try:
                 self._tallies = await asyncio.wait_for(self._tables.tallies(), _SILENCE_SECONDS)
             except TimeoutError:
-                raise UnreachableError("the switch has fallen silent") from None
+                raise UnreachableError(f"the switch at {self._own.switch} is silent") from None
             self._ledger.sampled(self._tallies["passed"])
 
     def send(self, answer: bytes) -> None:
@@ -194,6 +207,9 @@ class SwitchDevice(Device):
             elif message.HasField("digest"):
                 self._take_digests(message.digest)
 
+    def _warn(self, text: str) -> None:
+        LOGGER.warning(text if self._own.switch == self.name else f"{self.name}: {text}")
+
     async def _reconnect(self) -> None:
         complaint = None
         while not self.connected:
@@ -208,7 +224,7 @@ class SwitchDevice(Device):
             # Its certificates are read each time, and may be in the midst of a renewal.
             except (SwitchError, OSError) as error:
                 if not isinstance(error, UnreachableError) and str(error) != complaint:
-                    LOGGER.warning("%s: %s", self.name, complaint := str(error))
+                    self._warn(complaint := str(error))
 
     async def _stay_connected(self) -> None:
         while True:
@@ -220,7 +236,7 @@ class SwitchDevice(Device):
                     if self._fallback:
                         session.create_task(self._follow_link(self._fallback))
             except* SwitchError as errors:
-                LOGGER.warning("%s: %s; trying again", self.name, errors.exceptions[0])
+                self._warn(f"{errors.exceptions[0]}; trying again")
             self.connected = False
 
     async def watch(self) -> None:

@@ -88,6 +88,8 @@ def _explain(error: grpc.aio.AioRpcError) -> str:
         return "does not speak TLS"
     if error.code() in _SILENCES:
         return f"cannot be reached ({str(detail).rpartition(': ')[2]})"
+    if "assign device" in str(detail):
+        return "did not take the pipeline: are the device id and the target right?"
     if "Election id already exists" in str(detail):
         return "is in the hands of another tlsgate"
     return f"refused a request ({' '.join(str(detail or error.code().name).split())})"

@@ -172,9 +172,9 @@ def selector_entry(
     return _entry("policy_selector", row, is_default_action=True, metadata=policy.name.encode())
 
 
-def port_entries(config: SwitchConfig) -> list[finsy.P4TableEntry]:
+def port_entries(config: SwitchConfig, forwarding: bool = True) -> list[finsy.P4TableEntry]:
     rows = [_Row({"port": port}, "inspector") for port in config.inspector_ports]
-    for inside, outside in config.pairs:
+    for inside, outside in config.pairs if forwarding else []:
         rows.append(_Row({"port": inside}, "inside", {"port": inside, "peer": outside}))
         rows.append(_Row({"port": outside}, "outside", {"port": outside, "peer": inside}))
     return [_entry("ports", row) for row in rows]

@@ -75,9 +75,9 @@ class Tables:
     async def put(self, item: finsy.P4CloneSessionEntry | finsy.P4DigestEntry) -> None:
         await self.connection.put(item.encode(self._schema))
 
-    async def set_ports(self, config: SwitchConfig | None) -> None:
+    async def set_ports(self, config: SwitchConfig | None, forwarding: bool = True) -> None:
         """Leaves alone the entries that are already right, so that no frame is lost."""
-        wanted = self._encode(entries.port_entries(config) if config else [])
+        wanted = self._encode(entries.port_entries(config, forwarding) if config else [])
         found = await self._read(finsy.P4TableEntry("ports"))
         await self.connection.write(DELETE, [item for item in found if item not in wanted])
         await self.connection.write(INSERT, [item for item in wanted if item not in found])
