@@ -82,11 +82,13 @@ def test_interfaces_and_privileges_that_will_not_do(lab):
     faults = "\n".join(doctor(lab, "--inside", "br0", "--outside", "absent0", "--policy", "nost"))
     for symptom in ("br0 has no native XDP", "192.0.2.1", "no interface named absent0", "nost"):
         assert symptom in faults
+    lab.gate.start()
     powerless = ("setpriv", "--bounding-set=-all,+dac_read_search", TLSGATE, "doctor")
     result = lab.gate.node.run(
         *powerless, "--control", lab.gate.control, *lab.gate.device, check=False
     )
     assert result.returncode == 1 and "CAP_NET_ADMIN" in result.stdout
+    assert result.stdout.count("FAULT") == 1
 
 
 @only(Deployment.SWITCH_XDP)

@@ -40,7 +40,9 @@ def _state(link: Link) -> Remarks:
 def _program(link: Link) -> Remarks:
     for attached in link.facts.get("xdp", {}).get("attached", []):
         mode, name = attached["mode"], attached["prog"].get("name", "")
-        if mode != _NATIVE_MODE or not name.startswith("tlsgate_"):
+        if mode == _NATIVE_MODE and "tag" not in attached["prog"]:
+            yield note(f"{link.name} has an XDP program, and only root can see whose")
+        elif mode != _NATIVE_MODE or not name.startswith("tlsgate_"):
             text = f"{link.name} has another XDP program ({name or attached['prog']['id']})"
             yield fault(text, link.set(_XDP_MODES[mode], "off"))
 
