@@ -116,20 +116,23 @@ def _row(what: str, ours: float, unit: str, peer: float | None = None, target: s
 
 
 def _beside_peers(folder: Path, pool: list[list[Flight]], count: int) -> list[dict]:
-    def rate(tool: Callable[[Path, Path, int], Cost], size: int, runs: int) -> int:
+    def rate(tool: Callable[[Path, Path, int], Cost], size: int) -> float:
         capture = folder / f"{size}.pcap"
         capture = capture if capture.exists() else _capture(folder, pool, size)
-        return round(size / median(tool(capture, folder, size).cpu for _ in range(runs)))
+        return size / tool(capture, folder, size).cpu
 
-    ours, rows = rate(_audit, count, 5), []
+    rows = []
     mix = "" if HAS_ML_KEM else " (without ML-KEM)"
     # tshark keeps every connection in memory, so it gets a tenth of them.
     for name, program, tool, size, runs, target in (
-        ("Suricata", "suricata", _suricata, count, 3, "10x"),
+        ("Suricata", "suricata", _suricata, count, 5, "10x"),
         ("nDPI", "ndpiReader", _ndpi, count, 1, None),
         ("tshark", "tshark", _tshark, count // 10, 1, None),
     ):
-        peer = rate(tool, size, runs) if shutil.which(program) else None
+        # By turns, so that a busy machine slows both alike.
+        installed = shutil.which(program)
+        turns = [(rate(_audit, count), rate(tool, size) if installed else 0) for _ in range(runs)]
+        ours, peer = (round(median(rates)) or None for rates in zip(*turns, strict=True))
         what = f"audit of {count:,} connections{mix}, beside {name}"
         what += "" if peer else " (skipped: not installed)"
         rows.append(_row(what, ours, "connections per CPU second", peer, target))

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <netinet/in.h>
+#include <pcap/dlt.h>
 
 #include "capture/layers.h"
 #include "inspector/datagram_signature.h"
@@ -165,7 +166,10 @@ bool tg_decode(const struct tg_frame *frame, struct tg_fragments *fragments,
 
     *packet = (struct tg_packet){.connection.vlan = TG_NO_VLAN};
     packet->frame = *frame;
-    u32 layer = tg_pass_capture_header(&decoding, frame->link_type);
+    /* Most frames are plain IPv4 on Ethernet. */
+    u32 layer = frame->link_type == DLT_EN10MB && tg_peek(&decoding, 12, 2) == TG_IPV4
+                    ? tg_then(&decoding, 14, TG_IPV4)
+                    : tg_pass_capture_header(&decoding, frame->link_type);
     for (u32 headers = 0; layer < TG_FOUND; headers++)
         layer = headers < MOST_HEADERS ? pass_header(&decoding, fragments, layer) : TG_BAD_HEADER;
     if (layer == TG_UNKNOWN_LINK)

@@ -5,7 +5,7 @@
 
 #include "inspector/base.h"
 
-#define TG_INPUT_BUFFER (1 << 16)
+#define TG_INPUT_BUFFER (1 << 18)
 
 struct tg_input {
     int descriptor;
