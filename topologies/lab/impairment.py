@@ -10,7 +10,7 @@ from topologies.lab.frames import RST, SYN, Segment
 
 @dataclass(frozen=True)
 class Impairment:
-    """Applied in this order, to data and resets, from the ClientHello on."""
+    """Applied in this order, to data and resets, from ClientHello to the client's first data."""
 
     rewrite: Callable[[bytes], bytes] | None = None  # the first payload, keeping its length
     split: int = 0  # the first segment, after this many bytes

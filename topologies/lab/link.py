@@ -15,7 +15,7 @@ from topologies.lab.window import Window
 
 # A burst has ended when nothing has followed it for this long.
 _BURST_SECONDS = 0.02
-_HANDSHAKE_RECORD = b"\x16\x03"
+_HANDSHAKE_RECORD, _DATA_RECORD = b"\x16\x03", b"\x17\x03\x03"
 _UNHARMED = Impairment()
 
 
@@ -26,7 +26,7 @@ class Passage:
     to_server: Stream
     to_client: Stream
     vlans: tuple[int, ...]
-    saw_hello: bool = False
+    in_handshake: bool = False
     into_gate: list[bytes] = field(default_factory=list)
     out_of_gate: list[bytes] = field(default_factory=list)
 
@@ -98,9 +98,10 @@ class ImpairingLink:
             # As on a real trunk, a frame on the wrong VLAN reaches nobody.
             if frame != tagged(segment.frame, passage.vlans):
                 return
-        passage.saw_hello |= outbound and segment.payload.startswith(_HANDSHAKE_RECORD)
+        if outbound and segment.payload.startswith((_HANDSHAKE_RECORD, _DATA_RECORD)):
+            passage.in_handshake = segment.payload.startswith(_HANDSHAKE_RECORD)
         stream = passage.to_server if outbound else passage.to_client
-        self._send(stream.take(segment) if passage.saw_hello else [segment], passage, onward)
+        self._send(stream.take(segment) if passage.in_handshake else [segment], passage, onward)
         if stream.held:
             self._holding[stream] = (time.monotonic() + _BURST_SECONDS, passage, onward)
 

@@ -1,5 +1,6 @@
 """Runs many real handshakes at once across impairing links, and holds each to the promises."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,6 +12,9 @@ from topologies.lab.frames import FIN, RST, Segment, untagged
 from topologies.lab.impairment import Impairment
 from topologies.lab.servers import Server, openssl_server
 from topologies.lab.waiting import wait_until
+
+# Whether BMv2, which is slow, gets as much traffic as XDP.
+FULL = bool(os.environ.get("TLSGATE_FULL_TESTS"))
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ class Trial:
             yield f"a wrong event: {event}"
 
 
-def hold_to_promises(lab, trials, at_once=12):
+def hold_to_promises(lab, trials, at_once=24):
     """Promises 1, 3 and 4 when the gate enforces; 2 and 4 when it monitors."""
     shared = {}
     servers = [server_for(lab, trial.peers, shared) for trial in trials]
@@ -132,7 +136,9 @@ def hold_to_promises(lab, trials, at_once=12):
 
 def server_for(lab, peers, shared):
     if peers.program:
-        return openssl_server(lab, "-naccept", 1, "-groups", peers.group, program=peers.program)
+        return openssl_server(
+            lab, "-naccept", 1, "-num_tickets", 0, "-groups", peers.group, program=peers.program
+        )
     key = replace(peers, client=clients.openssl, options=())
     if key not in shared:
         shared[key] = Server(
