@@ -6,7 +6,7 @@ BUILD_PACKAGES := clang-16 libbpf-dev libpcap-dev libssl-dev zlib1g-dev python3-
 OPERATIONS_PACKAGES := git logrotate systemd
 TEST_PACKAGES := clang-format-16 libclang-rt-16-dev chromium
 LAB_PACKAGES := iputils-ping mininet openssl
-PEER_PACKAGES := curl gnutls-bin openssh-client dropbear-bin tcpdump
+PEER_PACKAGES := curl gnutls-bin openssh-client dropbear-bin tcpdump time
 C_FILES := $(shell find ebpf-fallback bench -name '*.[ch]' -not -path 'bench/baseline/*' 2>/dev/null)
 
 # Installs those of the Debian packages in $(1) that are missing.

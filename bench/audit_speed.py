@@ -3,10 +3,8 @@
 python -m bench.audit_speed [--quick]
 """
 
-import argparse
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,8 +13,10 @@ from typing import BinaryIO, NamedTuple
 
 from bench import traffic
 from bench.handshakes import HAS_ML_KEM, Flight
+from bench.results import Row, main, row
+from topologies.lab.prerequisites import TLSGATE
 
-TLSGATE = Path(sys.executable).with_name("tlsgate")
+Feed = Callable[[BinaryIO], None]
 OPEN_AT_ONCE = 2000
 # Detection is off, and nothing but TLS is logged. With these memory caps no flow is lost.
 _SURICATA = """\
@@ -44,9 +44,7 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def _run(
-    command: Sequence[object], output: Path, feed: Callable[[BinaryIO], None] | None = None
-) -> Cost:
+def _run(command: Sequence[object], output: Path, feed: Feed | None = None) -> Cost:
     """GNU time does the measuring, since a child's peak memory starts from its parent's."""
     usage = output.with_suffix(".usage")
     timed = ["time", "-o", usage, "-f", "%e %U %S %M", *command]
@@ -70,7 +68,7 @@ def _expect_lines(output: Path, count: int) -> None:
             raise RuntimeError(f"{output.name} holds {found:,} handshakes, not {count:,}")
 
 
-def _writer(pool: list[list[Flight]], count: int) -> Callable[[BinaryIO], None]:
+def _writer(pool: list[list[Flight]], count: int) -> Feed:
     frames = traffic.interleaved(traffic.connections(pool, count), OPEN_AT_ONCE)
     return lambda file: traffic.write_pcap(file, (frame for _, frame in frames))
 
@@ -82,7 +80,7 @@ def _capture(folder: Path, pool: list[list[Flight]], count: int) -> Path:
     return path
 
 
-def _audit(capture: Path | str, folder: Path, count: int, feed=None) -> Cost:
+def _audit(capture: Path | str, folder: Path, count: int, feed: Feed | None = None) -> Cost:
     output = folder / "audit.jsonl"
     cost = _run([TLSGATE, "audit", capture, "--format", "jsonl"], output, feed)
     _expect_lines(output, count)
@@ -111,11 +109,7 @@ def _tshark(capture: Path, folder: Path, count: int) -> Cost:
     return cost
 
 
-def _row(what: str, ours: float, unit: str, peer: float | None = None, target: str | None = None):
-    return {"what": what, "ours": ours, "peer": peer, "unit": unit, "target": target}
-
-
-def _beside_peers(folder: Path, pool: list[list[Flight]], count: int) -> list[dict]:
+def _beside_peers(folder: Path, pool: list[list[Flight]], count: int) -> list[Row]:
     def rate(tool: Callable[[Path, Path, int], Cost], size: int) -> float:
         capture = folder / f"{size}.pcap"
         capture = capture if capture.exists() else _capture(folder, pool, size)
@@ -135,11 +129,11 @@ def _beside_peers(folder: Path, pool: list[list[Flight]], count: int) -> list[di
         ours, peer = (round(median(rates)) or None for rates in zip(*turns, strict=True))
         what = f"audit of {count:,} connections{mix}, beside {name}"
         what += "" if peer else " (skipped: not installed)"
-        rows.append(_row(what, ours, "connections per CPU second", peer, target))
+        rows.append(row(what, ours, "connections per CPU second", peer, target))
     return rows
 
 
-def measure(quick: bool) -> list[dict]:
+def measure(quick: bool) -> list[Row]:
     count = 20_000 if quick else 200_000
     pool = traffic.handshakes(200 if quick else 2000)
     with tempfile.TemporaryDirectory() as scratch:
@@ -152,17 +146,12 @@ def measure(quick: bool) -> list[dict]:
     larger = f"audit of {10 * count:,} connections"
     growth = round(large.cpu / small.cpu, 1)
     return [
-        *(row | {"target": None} if quick else row for row in rows),
-        _row("audit of one handshake: wall time", wall, "s", target="< 0.3"),
-        _row(f"{larger}: peak memory", round(large.megabytes), "MB", target="< 300"),
-        _row(f"{larger}: CPU time over that of {count:,}", growth, "times", target="about 10"),
+        *(each | {"target": None} if quick else each for each in rows),
+        row("audit of one handshake: wall time", wall, "s", target="< 0.3"),
+        row(f"{larger}: peak memory", round(large.megabytes), "MB", target="< 300"),
+        row(f"{larger}: CPU time over that of {count:,}", growth, "times", target="about 10"),
     ]
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="a tenth of the connections")
-    for each in measure(parser.parse_args().quick):
-        peer = f", peer {each['peer']:,}" if each["peer"] else ""
-        target = f" (target {each['target']})" if each["target"] else ""
-        print(f"{each['what']}: {each['ours']:,} {each['unit']}{peer}{target}")
+    main(measure)

@@ -12,14 +12,17 @@
 
 static ssize_t read_stored(struct tg_input *input, void *out, size_t size)
 {
-    ssize_t count = read(input->descriptor, out, size);
+    struct pollfd ready[] = {{input->descriptor, POLLIN, 0}, {input->stop, POLLIN, 0}};
+
+    errno = EINTR;
+    ssize_t count =
+        poll(ready, 2, -1) < 0 || ready[1].revents ? -1 : read(input->descriptor, out, size);
 
     if (count < 0)
         input->failure = strerror(errno);
     else
         input->position += count;
-    input->idle =
-        (size_t)count < size && !poll(&(struct pollfd){input->descriptor, POLLIN, 0}, 1, 0);
+    input->idle = (size_t)count < size && !poll(ready, 1, 0);
     return count;
 }
 
@@ -72,12 +75,13 @@ static int close_input(void *cookie)
     return input->gzip ? inflateEnd(&input->stored) : 0;
 }
 
-FILE *tg_input_open(struct tg_input *input, int descriptor)
+FILE *tg_input_open(struct tg_input *input, int descriptor, int stop)
 {
     cookie_io_functions_t functions = {.read = read_plain, .close = close_input};
     FILE *stream = fopencookie(input, "r", functions);
 
     input->descriptor = descriptor;
+    input->stop = stop;
     if (stream) {
         setvbuf(stream, input->plain_bytes, _IOFBF, TG_INPUT_BUFFER);
         __fsetlocking(stream, FSETLOCKING_BYCALLER);

@@ -9,6 +9,7 @@
 
 struct tg_input {
     int descriptor;
+    int stop; /* a descriptor that ends any wait by being readable, or -1 */
     bool gzip, inside_member;
     bool idle;           /* the next read would have to wait */
     u64 position;        /* in the file as it is stored */
@@ -19,4 +20,4 @@ struct tg_input {
 };
 
 /* `input` is zeroed. Closing the stream leaves the descriptor open. */
-FILE *tg_input_open(struct tg_input *input, int descriptor);
+FILE *tg_input_open(struct tg_input *input, int descriptor, int stop);

@@ -29,10 +29,10 @@ static void note_format(struct tg_source *source)
 }
 
 /* This and the next return NULL only without memory. Ask tg_source_failure() for the rest. */
-TG_EXPORT struct tg_source *tg_source_of_file(int descriptor)
+TG_EXPORT struct tg_source *tg_source_of_file(int descriptor, int stop)
 {
     struct tg_source *source = calloc(1, sizeof(*source));
-    FILE *stream = source ? tg_input_open(&source->input, descriptor) : NULL;
+    FILE *stream = source ? tg_input_open(&source->input, descriptor, stop) : NULL;
 
     if (!stream) {
         free(source);

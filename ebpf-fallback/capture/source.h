@@ -4,7 +4,8 @@
 
 enum tg_source_state { TG_SOURCE_FRAME, TG_SOURCE_QUIET, TG_SOURCE_ENDED };
 
-struct tg_source *tg_source_of_file(int descriptor);
+/* Reading ends once `stop` is readable, even in the midst of a wait. It may be -1. */
+struct tg_source *tg_source_of_file(int descriptor, int stop);
 void tg_source_free(struct tg_source *source);
 
 /* The frame lasts until the next call. Only an interface is ever quiet. */

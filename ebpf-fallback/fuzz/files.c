@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
     struct tg_frame frame;
 
     assert(pwrite(file, data, size, 0) == (ssize_t)size);
-    struct tg_source *source = tg_source_of_file(file);
+    struct tg_source *source = tg_source_of_file(file, -1);
     while (tg_source_next(source, &frame) == TG_SOURCE_FRAME)
         capture_rig_send(frame);
     capture_rig_end();

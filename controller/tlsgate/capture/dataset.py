@@ -1,5 +1,6 @@
 """A scan that keeps the handshake packets in hourly files (ebpf-fallback/capture/dataset.h)."""
 
+import codecs
 import ctypes
 import hashlib
 import os
@@ -39,16 +40,16 @@ class _Hourly(ctypes.Structure):
 
 
 def key_from(path: Path, dataset: Path) -> bytes:
-    """Makes the file if there is none. Only printable ASCII counts, so line ends do not."""
+    """Makes the file if there is none. What an editor adds around a key is no part of it."""
     if path.resolve().is_relative_to(dataset.resolve()):
         raise TlsgateError(safe(f"{path}: keep the key outside the dataset, which is to be shared"))
     if not path.exists():
         path.touch(0o600, exist_ok=False)
         path.write_text(f"{secrets.token_hex(32)}\n")
         print(safe(f"tlsgate: made a new key in {path}; keep it secret"), file=sys.stderr)
-    secret = bytes(byte for byte in path.read_bytes() if 0x20 < byte < 0x7F)
+    secret = path.read_bytes().removeprefix(codecs.BOM_UTF8).strip()
     if len(secret) < _SHORTEST_KEY:
-        cause = f"a key needs at least {_SHORTEST_KEY} characters; name a new file to have one made"
+        cause = f"a key needs at least {_SHORTEST_KEY} bytes; name a new file to have one made"
         raise TlsgateError(safe(f"{path}: {cause}"))
     return hashlib.sha256(secret).digest()
 

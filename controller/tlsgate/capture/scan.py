@@ -1,6 +1,7 @@
 """Runs captures through the inspector (ebpf-fallback/capture/scan.h)."""
 
 import ctypes
+import os
 import signal
 import sys
 import time
@@ -84,11 +85,17 @@ class Scan:
 
         heeded = [each for each in _STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN]
         handlers = {number: signal.signal(number, stop) for number in heeded}
+        # The handler runs only when the library returns, which may be waiting for a silent pipe.
+        self._signalled, on_signal = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        earlier_wakeup = signal.set_wakeup_fd(on_signal)
         try:
             yield
             _finish(self.pointer)
             self._hand_on()
         finally:
+            signal.set_wakeup_fd(earlier_wakeup)
+            os.close(self._signalled)
+            os.close(on_signal)
             for number, handler in handlers.items():
                 signal.signal(number, handler)
 
@@ -112,7 +119,7 @@ class Scan:
 
     def _read_capture(self, path: str, progress: Progress) -> None:
         before, unknown_before = self.counters.packets, self.counters.unknown_link
-        with open_capture(path) as source:
+        with open_capture(path, self._signalled) as source:
             while self.step(source):
                 progress.show(source.position, self.counters.handshakes)
             progress.done += source.position

@@ -14,7 +14,7 @@ from tlsgate.terminal import safe
 
 STANDARD_INPUT = "-"
 
-_of_file = function("tg_source_of_file", c_void_p, c_int)
+_of_file = function("tg_source_of_file", c_void_p, c_int, c_int)
 _of_interface = function("tg_source_of_interface", c_void_p, c_char_p)
 _free = function("tg_source_free", None, c_void_p)
 _failure = function("tg_source_failure", c_char_p, c_void_p)
@@ -62,11 +62,13 @@ def total_size(paths: Sequence[str]) -> int | None:
 
 
 @contextmanager
-def open_capture(path: str) -> Iterator[Source]:
+def open_capture(path: str, stop: int) -> Iterator[Source]:
+    """Reading ends once the descriptor `stop` is readable."""
     piped = path == STANDARD_INPUT
+    name = "standard input" if piped else path
     with (
         open(0 if piped else path, "rb", buffering=0, closefd=not piped) as file,
-        closing(Source("standard input" if piped else path, _of_file(file.fileno()))) as source,
+        closing(Source(name, _of_file(file.fileno(), stop))) as source,
     ):
         yield source
 
