@@ -6,8 +6,8 @@ BUILD_PACKAGES := clang-16 libbpf-dev libpcap-dev libssl-dev zlib1g-dev python3-
 OPERATIONS_PACKAGES := git logrotate systemd
 TEST_PACKAGES := clang-format-16 libclang-rt-16-dev chromium
 LAB_PACKAGES := iputils-ping mininet openssl
-PEER_PACKAGES := curl gnutls-bin openssh-client dropbear-bin tcpdump time
-C_FILES := $(shell find ebpf-fallback bench -name '*.[ch]' -not -path 'bench/baseline/*' 2>/dev/null)
+PEER_PACKAGES := socat curl gnutls-bin openssh-client dropbear-bin tcpdump time
+C_FILES := $(shell find ebpf-fallback bench topologies -name '*.[ch]' -not -path 'bench/baseline/*' 2>/dev/null)
 
 # Installs those of the Debian packages in $(1) that are missing.
 define install_packages
@@ -61,6 +61,21 @@ test-tools: lab-tools .tools/openssl
 
 demo: lab-tools
 	@$(BIN)/python -m topologies.demo
+
+$(VENV)/experiments: pyproject.toml | all
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[experiments]'
+	touch $@
+
+# As in: make experiment-paper OPTIONS='--runs 5'
+EXPERIMENTS := $(addprefix experiment-,paper campus flood tunnels)
+.PHONY: $(EXPERIMENTS)
+experiment-paper: NEEDS := nginx iperf3
+experiment-flood: NEEDS := nginx
+experiment-tunnels: NEEDS := socat curl
+experiment-campus: .tools/openssl
+$(EXPERIMENTS): experiment-%: lab-tools $(VENV)/experiments
+	$(call install_packages,$(NEEDS))
+	@$(BIN)/python -m topologies.experiments.$* $(OPTIONS)
 
 lint: test-tools
 	$(BIN)/ruff check

@@ -31,6 +31,10 @@ class Certificates:
         names = [SERVER_NAME, *(f"alias-{number:03}.{SERVER_NAME}" for number in range(150))]
         return self._chain(self._issue("long", _RSA, intermediate, names), intermediate)
 
+    def chain_with_key(self, name: str, key: str) -> Path:
+        """One certificate, whose key is given as to `openssl req -newkey`, such as "rsa:4096"."""
+        return self._chain(self._issue(name, ("-newkey", key), self.authority, [SERVER_NAME]))
+
     def _issue(
         self,
         name: str,
