@@ -34,7 +34,7 @@ class Stream:
         self._first: int | None = None
         self._sent = 0
 
-    def take(self, segment: Segment) -> list[Segment]:
+    def take(self, segment: Segment, congested: bool) -> list[Segment]:
         """Returns what is to be forwarded now."""
         if not segment.payload and not segment.flags & RST:
             return [segment]
@@ -42,6 +42,9 @@ class Stream:
             self._first = segment.sequence
         start = (segment.sequence - self._first) % 2**32
         is_new = start >= self._sent
+        # Each retransmission would be cut up again, and add to the delay that caused it.
+        if congested and self.impairment.cut and not is_new:
+            return []
         self._sent = max(self._sent, start + len(segment.payload))
         pieces = []
         for piece in self._pieces(segment, is_first=start == 0):

@@ -16,6 +16,7 @@ from topologies.lab.window import Window
 # A burst has ended when nothing has followed it for this long.
 _BURST_SECONDS = 0.02
 _HANDSHAKE_RECORD, _DATA_RECORD = b"\x16\x03", b"\x17\x03\x03"
+_LONG_QUEUE = 100
 _UNHARMED = Impairment()
 
 
@@ -39,7 +40,7 @@ class ImpairingLink:
         self._gate_side = self._inside if gate_side == "inside" else self._outside
         self._passages: dict[bytes, Passage] = {}
         self._holding: dict[Stream, tuple[float, Passage, Port]] = {}
-        self._window = window
+        self.window = window
         self._for_gate: deque[tuple[bytes, Passage]] = deque()
         self._running = True
         self._thread = threading.Thread(target=self._forward, daemon=True)
@@ -80,7 +81,7 @@ class ImpairingLink:
                 self._feed_gate()
 
     def _feed_gate(self) -> None:
-        for _ in range(self._window.admit(len(self._for_gate))):
+        for _ in range(self.window.admit(len(self._for_gate))):
             frame, passage = self._for_gate.popleft()
             if _transmit(frame, self._gate_side):
                 passage.into_gate.append(frame)
@@ -100,8 +101,11 @@ class ImpairingLink:
                 return
         if outbound and segment.payload.startswith((_HANDSHAKE_RECORD, _DATA_RECORD)):
             passage.in_handshake = segment.payload.startswith(_HANDSHAKE_RECORD)
+        congested = len(self._for_gate) > _LONG_QUEUE
         stream = passage.to_server if outbound else passage.to_client
-        self._send(stream.take(segment) if passage.in_handshake else [segment], passage, onward)
+        self._send(
+            stream.take(segment, congested) if passage.in_handshake else [segment], passage, onward
+        )
         if stream.held:
             self._holding[stream] = (time.monotonic() + _BURST_SECONDS, passage, onward)
 

@@ -123,6 +123,13 @@ class Node(Host):
         with self.entered():
             Path("/proc/sys", *name.split(".")).write_text(str(value))
 
+    def shorten_back_off(self) -> None:
+        """Has TCP send again at least every second, on kernels that have the setting."""
+        with suppress(FileNotFoundError):
+            self.sysctl("net.ipv4.tcp_rto_max_ms", 1000)
+            for tries in ("tcp_retries2", "tcp_syn_retries", "tcp_synack_retries"):
+                self.sysctl(f"net.ipv4.{tries}", 100)
+
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Moves the calling thread into this namespace. Sockets made meanwhile stay in it."""

@@ -5,12 +5,13 @@ import time
 
 from topologies.lab.network import Node
 
-# What has not come out after this long a silence was dropped by the gate.
-_SILENCE_SECONDS = 0.025
-
 
 class Window:
     """Lets `size` frames be on their way to an interface."""
+
+    # What has not come out after so many seconds of silence was dropped by the gate. Raise it
+    # where the gate drops nothing, or a busy machine may pass for a drop.
+    silence = 0.025
 
     def __init__(self, size: int, node: Node, interface: str) -> None:
         path = f"/proc/{node.pid}/root/sys/class/net/{interface}/statistics/rx_packets"
@@ -24,7 +25,7 @@ class Window:
         if arrived > self._arrived:
             self._on_the_way = max(0, self._on_the_way - (arrived - self._arrived))
             self._arrived, self._last_move = arrived, now
-        elif now - self._last_move > _SILENCE_SECONDS:
+        elif now - self._last_move > self.silence:
             self._on_the_way = 0
         if admitted := min(waiting, self._size - self._on_the_way):
             self._on_the_way += admitted

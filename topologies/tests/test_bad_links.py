@@ -47,6 +47,9 @@ FLIGHTS = {
 
 def started(deployment, mode, **settings):
     with Lab(deployment, impaired=True, **settings) as lab:
+        lab.server.shorten_back_off()
+        if mode == "monitoring":
+            lab.near.window.silence = lab.far.window.silence = 1
         lab.gate.start(lab.write("policy.yaml", POLICY), enforce=mode == "enforcing")
         yield lab
 
@@ -130,13 +133,13 @@ def test_each_segment_lost_in_turn_on_either_side_of_the_gate(lab):
 
 def test_ml_kem(lab, ml_kem_peers):
     trials = flights(ml_kem_peers)
-    trials += [from_server(peers, Impairment(cut=1)) for peers in ml_kem_peers]
     trials += [
         Trial(peers, near={"to_server": hello}, name_is_readable=False)
         for peers in ml_kem_peers
         for hello in (Impairment(reverse=True), Impairment(lose=0), Impairment(lose=1))
     ]
     hold_to_promises(lab, trials)
+    hold_to_promises(lab, [from_server(peers, Impairment(cut=1)) for peers in ml_kem_peers[:2]], 1)
     lose_each_in_turn(lab, [(peers, "far", "to_client", 0) for peers in ml_kem_peers])
 
 

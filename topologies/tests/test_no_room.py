@@ -26,9 +26,7 @@ def lab(deployment):
         subprocess.run(["make", "--silent", "build/four-slots"], cwd=ROOT, check=True)
         options += ["--pipeline", ROOT / "build/four-slots"]
     with Lab(deployment) as lab:
-        # Saves waiting out TCP's back-off, on kernels that have the setting.
-        with suppress(FileNotFoundError):
-            lab.client.sysctl("net.ipv4.tcp_rto_max_ms", 1000)
+        lab.client.shorten_back_off()
         lab.gate.start(EXAMPLE_POLICY, *options)
         yield lab
 

@@ -69,10 +69,13 @@ class Trial:
     def segments_to_client(self):
         return [Segment.of(untagged(frame)) for frame in self.near_side.out_of_gate]
 
+    def __str__(self):
+        return f"{self.address} {self!r}, whose client ended with {self.attempt.output[-150:]!r}"
+
     def faults(self, events, enforcing):
         passes = self.peers.allowed or not enforcing
         if self.attempt.outcome != ("served" if passes else "refused"):
-            yield f"the client was {self.attempt.outcome}: {self.attempt.output[-150:]!r}"
+            yield f"the client was {self.attempt.outcome}"
         if not self.peers.program:
             if [visit.completed for visit in self.server.visits_at(self.address)] != [passes]:
                 yield f"the server saw {self.server.visits_at(self.address)}"
@@ -122,13 +125,13 @@ def hold_to_promises(lab, trials, at_once=24):
         for event in events:
             by_address.setdefault(event["server_ip"], []).append(event)
         return [
-            f"{trial.address} {trial}: {fault}"
+            f"{fault}: {trial}"
             for trial in trials
             for fault in trial.faults(by_address.get(trial.address, []), enforcing)
         ]
 
     with suppress(TimeoutError):
-        wait_until(lambda: not faults(lab.gate.events()), "the last frames and events", 10)
+        wait_until(lambda: not faults(lab.gate.events()), "the last frames and events")
     found = faults(lab.gate.settled_events())
     assert not found, f"{len(found)} faults in {len(trials)} trials:\n" + "\n".join(found[:20])
     return trials
