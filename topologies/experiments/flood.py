@@ -5,6 +5,7 @@ import argparse
 from topologies.experiments import results
 from topologies.experiments.peers import Load, Nginx
 from topologies.experiments.results import Row, column, percentile, select
+from topologies.lab import clients
 from topologies.lab.prerequisites import GATED
 from topologies.lab.script import run_script
 from topologies.lab.topology import SERVER_IP, Lab
@@ -26,6 +27,8 @@ def measure(lab: Lab, seconds: float) -> tuple[list[Row], list[Row]]:
         if phase == LIMITED:
             policy = f"extends: baseline\nhandshakes_per_second: {LIMIT}\n"
             lab.gate.install(lab.write("limited.yaml", policy))
+            # Waits behind whatever the flood has left in nginx's queue.
+            clients.python(lab, nginx.port, node=other)
         labels, cpu = {"deployment": lab.deployment, "phase": phase}, nginx.cpu_seconds()
         visits = Load(other, "handshakes", server, seconds, pause=PAUSE)
         hellos = []

@@ -67,6 +67,7 @@ def print_table(rows: Sequence[Row]) -> None:
 def plot(name: str, rows: int = 1, columns: int = 1, **sharing: Any) -> Iterator[Any]:
     """Yields a grid of axes. The legend, below them, is that of the first."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     page = Figure((max(7, 3.1 * columns), 1 + 2.3 * rows), dpi=90, layout="constrained")
     grid = page.subplots(rows, columns, squeeze=False, **sharing)
@@ -75,6 +76,8 @@ def plot(name: str, rows: int = 1, columns: int = 1, **sharing: Any) -> Iterator
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", alpha=0.3)
         axes.set_axisbelow(True)
+        if axes.get_yscale() == "log":
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         for axis in (axes.xaxis, axes.yaxis):
             if axis.get_scale() == "log":
                 axis.set_major_formatter("{x:,g}")
