@@ -6,6 +6,7 @@ import struct
 from collections.abc import Sequence
 
 from topologies.lab.network import Node
+from topologies.lab.waiting import PATIENCE
 
 _HEADERS = 66
 _MESSAGE = struct.Struct("16xPN32x")
@@ -42,8 +43,11 @@ class Burst:
             sent += max(0, _libc.sendmmsg(raw.fileno(), rest, self.count - sent, 0))
 
 
-def raw_socket(node: Node, interface: str = "eth0") -> socket.socket:
+def raw_socket(node: Node, ether_type: int = 0) -> socket.socket:
+    """Sends on the node's interface, and receives the frames of one type."""
     raw = node.socket(socket.AF_PACKET, socket.SOCK_RAW)
     with node.entered():
-        raw.bind((interface, 0))
+        raw.bind(("eth0", ether_type))
+    if ether_type:
+        raw.settimeout(PATIENCE)
     return node.cleanups.enter_context(raw)

@@ -45,7 +45,7 @@ control GateIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
             } else if (meta.route == RESUBMIT) {
                 resubmit_preserving_field_list(KEPT_FIELDS);
             } else if (meta.route & AND_DIGEST != 0) {
-                digest<decision_t>(1, DECISION);
+                digest<decision_t>(1, DECISION(meta.punt.mark[15:0]));
             }
         }
     }

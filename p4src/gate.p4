@@ -20,7 +20,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
 
     mode_t mode = {0, 0, 0, 0, 0, 0};
     situation_t it = {NOWHERE, 0, 0, NO_ORDER, 0, READ, 0, 0, PASSED};
-    rulings_t rulings = {0, 0, 0, 0, 0, 0, 0, 0, 0};
+    rulings_t rulings = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     bit<32> mark;
     bit<8> new_state;
     bit<32> fingerprint;
@@ -139,14 +139,15 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
             rulings.suite_blocked : ternary;
             rulings.group_blocked : ternary;
             rulings.waived : ternary;
-            rulings.whole : ternary;
+            rulings.past_record : ternary;
+            rulings.past_segment : ternary;
             it.state : ternary;
             it.tcp_flags : ternary;
         }
         actions = { conclude; }
         const default_action = conclude(UNDECIDED);
 #define WHEN(may_drop, tls13, version, suite, group, waived) \
-    (may_drop, tls13, tls13, tls13, tls13, version, suite, group, waived, 1, PENDING, \
+    (may_drop, tls13, tls13, tls13, tls13, version, suite, group, waived, 0, 0, PENDING, \
      WITHOUT(TCP_SYN | TCP_URG))
         const entries = {
             WHEN(0, 1, _, _, _, _) : conclude(LET_THROUGH);

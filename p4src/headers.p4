@@ -252,10 +252,10 @@ struct metadata_t {
     bit<9> egress_port;
 }
 
-#define DECISION                                                                     \
+#define DECISION(mark)                                                               \
     {meta.connection.client, meta.connection.server, meta.connection.client_port,    \
      meta.connection.server_port, meta.connection.vlan, meta.findings.version,       \
-     meta.findings.suite, meta.findings.group, meta.punt.mark[15:0], meta.findings.notes}
+     meta.findings.suite, meta.findings.group, mark, meta.findings.notes}
 
 // One for each decision. Tofino allows 47 bytes.
 struct decision_t {

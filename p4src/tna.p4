@@ -26,10 +26,20 @@ header findings_h {
 struct ingress_t {
     metadata_t shared;
     MirrorId_t session;
+    bit<16> mark;
 }
 
 #define meta ingress.shared
 
+// A digest fits only if none of its members lies in a larger container.
+@pa_container_size("ingress", "ingress.shared.connection.client_port", 16)
+@pa_container_size("ingress", "ingress.shared.connection.server_port", 16)
+@pa_container_size("ingress", "ingress.shared.connection.vlan", 16)
+@pa_container_size("ingress", "ingress.shared.findings.version", 16)
+@pa_container_size("ingress", "ingress.shared.findings.suite", 16)
+@pa_container_size("ingress", "ingress.shared.findings.group", 16)
+@pa_container_size("ingress", "ingress.shared.findings.notes", 8)
+@pa_container_size("ingress", "ingress.mark", 16)
 // The shared code takes metadata to start at zero, as it does on BMv2.
 @pa_auto_init_metadata
 parser GateIngressParser(packet_in packet, out headers_t hdr, out ingress_t ingress,
@@ -101,6 +111,7 @@ control GateIngress(inout headers_t hdr, inout ingress_t ingress,
         }
         if (meta.route & AND_DIGEST != 0) {
             deparser.digest_type = CHOSEN;
+            ingress.mark = hdr.tcp.sequence[15:0];
         }
     }
 }
@@ -120,7 +131,7 @@ control GateIngressDeparser(packet_out packet, inout headers_t hdr, in ingress_t
             mirror.emit<shim_h>(ingress.session, SHIM);
         }
         if (deparser.digest_type == CHOSEN) {
-            decisions.pack(DECISION);
+            decisions.pack(DECISION(ingress.mark));
         }
         emit_frame.apply(packet, hdr);
     }

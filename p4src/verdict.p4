@@ -3,7 +3,8 @@
 #pragma once
 
 struct rulings_t {
-    bit<1> whole;  // the segment holds all of the hello
+    bit<16> past_record;  // how far the hello runs beyond its first record
+    bit<16> past_segment;
     bit<1> tls13_shape;
     bit<1> version_known;
     bit<1> tls13_suite;
@@ -140,10 +141,7 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
         waivers.apply();
 
         bit<16> record_end = hello.record_length |+| 5;
-        bit<16> past_record = hello_end |-| record_end;
-        bit<16> past_segment = hello_end |-| payload_length;
-        if (past_record == 0 && past_segment == 0) {
-            rulings.whole = 1;
-        }
+        rulings.past_record = hello_end |-| record_end;
+        rulings.past_segment = hello_end |-| payload_length;
     }
 }

@@ -64,7 +64,7 @@ def test_an_exception_lapses_without_a_new_install(engine):
 
 @pytest.mark.parametrize(
     ("prefix", "port"),
-    [("0.0.0.0/0", 2), pytest.param("::/0", 3, marks=pytest.mark.xfail(reason="a known fault"))],
+    [("0.0.0.0/0", 2), ("::/0", 3)],
 )
 def test_a_prefix_of_one_family_excepts_nothing_of_the_other(engine, prefix, port):
     enforce(engine, excepting([prefix]))

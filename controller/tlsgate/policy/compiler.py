@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from tlsgate.policy.compiled import CompiledPolicy, Match, Ruling, Rulings, Waiver
-from tlsgate.policy.model import Policy, Rule, RuleSet, Selection
+from tlsgate.policy.model import Policy, Rule, RuleSet, Selection, unmixed
 from tlsgate.policy.parameters import CIPHER_SUITES, FFDHE_BITS, GROUPS, VERSIONS, Parameter
 from tlsgate.registry import TLS_OF_DTLS
 
@@ -28,7 +28,7 @@ def compile_policy(policy: Policy, now: datetime) -> CompiledPolicy:
 
     scopes = None
     if (scope := policy.enforce_on) is not None:
-        by_client = [Match(client=client) for client in scope.clients]
+        by_client = [Match(client=client) for client in unmixed(scope.clients)]
         scopes = (*by_client, *(Match(vlan=vlan) for vlan in scope.vlans))
     return CompiledPolicy(
         name=policy.name,

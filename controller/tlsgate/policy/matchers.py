@@ -7,7 +7,7 @@ from itertools import islice
 
 from tlsgate.errors import TlsgateError
 from tlsgate.policy.compiled import MAX_REASON_BYTES, MAX_SCOPES, MAX_WAIVERS, Check, Network
-from tlsgate.policy.model import Exemption, Scope
+from tlsgate.policy.model import Exemption, Scope, unmixed
 from tlsgate.policy.nodes import Value
 
 MATCHER_KEYS = ("client", "server", "port", "vlan")
@@ -47,7 +47,7 @@ def read_scope(value: Value) -> Scope | None:
     fields = value.fields(SCOPE_KEYS)
     listed = {key: each for key, each in fields.items() if each.items(may_be_empty=True)}
     scope = Scope(_prefixes(listed.get("clients")), _vlans(listed.get("vlans")))
-    size = len(scope.clients) + len(scope.vlans)
+    size = len(unmixed(scope.clients)) + len(scope.vlans)
     if not size:
         value.fail("enforce_on names no client and no VLAN; to block nobody, run without --enforce")
     if size > MAX_SCOPES:

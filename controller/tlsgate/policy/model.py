@@ -1,10 +1,10 @@
 """A policy with its `extends`, names and classes resolved, but not yet its dates."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from ipaddress import ip_network
+from ipaddress import IPv6Network, ip_network
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from tlsgate.policy.parameters import PARAMETERS
 
 FORMAT = 1
 DEFAULT = "default"
+_MAPPED_IPV4 = IPv6Network("::ffff:0:0/96")
 
 
 class Rule(NamedTuple):
@@ -46,6 +47,17 @@ class RuleSet(NamedTuple):
     min_dh_bits: int | None = None
 
 
+def unmixed(prefixes: Iterable[Network]) -> tuple[Network, ...]:
+    """The engines know IPv4 as a part of IPv6, which a prefix such as ::/0 must leave out."""
+    parts: list[Network] = []
+    for prefix in prefixes:
+        if isinstance(prefix, IPv6Network) and prefix.supernet_of(_MAPPED_IPV4):
+            parts += prefix.address_exclude(_MAPPED_IPV4)
+        else:
+            parts.append(prefix)
+    return tuple(parts)
+
+
 class Exemption(NamedTuple):
     """An entry of `exceptions`. An empty matcher matches everything."""
 
@@ -59,7 +71,9 @@ class Exemption(NamedTuple):
     origin: str
 
     def matches(self) -> Iterator[Match]:
-        for client, server in product(self.clients or [None], self.servers or [None]):
+        for client, server in product(
+            unmixed(self.clients) or [None], unmixed(self.servers) or [None]
+        ):
             if client is None or server is None or client.version == server.version:
                 for port, vlan in product(self.ports or [None], self.vlans or [None]):
                     yield Match(client, server, port, vlan)
