@@ -5,6 +5,7 @@
 #include "sizes.p4"
 #include "bmv2_externs.p4"
 #include "headers.p4"
+#include "ports.p4"
 #include "gate.p4"
 #include "deparser.p4"
 
@@ -28,7 +29,16 @@ parser GateParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
 }
 
 control GateIngress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
+    Ports() ports;
     Gate() gate;
+    slot_t slot;
+    bit<32> state;
+
+    action look_at_slot() {
+        HASH(slot_hash, crc16, slot, ENDS);
+        states_second.read(state, (bit<32>)slot);
+        standard.egress_spec = (bit<9>)meta.punt.out_port;
+    }
 
     apply {
         // A resubmitted packet has lost its port.
@@ -36,10 +46,15 @@ control GateIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
             meta.outcome = meta.findings.OUTCOME;
             standard.ingress_port = (bit<9>)meta.punt.in_port;
         }
-        gate.apply(hdr, meta, standard.ingress_port, 14w1 ++ standard.ingress_global_timestamp[37:20]);
+        ports.apply(hdr, meta, standard.ingress_port);
+        look_at_slot();
 
-        standard.egress_spec = meta.egress_port;
-        if (meta.route != FORWARD) {
+        // Each step costs BMv2 time, so a frame that the gate would only forward goes around it.
+        if (state != PASSED || meta.kind != ORDINARY || meta.outcome != FIRST_PASS ||
+            meta.side == INSPECTOR || meta.side == NOWHERE) {
+            gate.apply(hdr, meta, slot, 14w1 ++ standard.ingress_global_timestamp[37:20]);
+
+            standard.egress_spec = meta.egress_port;
             if (meta.route == DROP) {
                 mark_to_drop(standard);
             } else if (meta.route == RESUBMIT) {
@@ -54,12 +69,12 @@ control GateIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
 // A copy is made here because one made in the ingress would be parsed anew, as a first pass.
 control GateEgress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
     apply {
-        if (meta.route != FORWARD) {
-            if (standard.instance_type == EGRESS_CLONE || meta.route & DIVERT != 0) {
+        if (standard.instance_type == EGRESS_CLONE || meta.route & (DIVERT | AND_COPY) != 0) {
+            if (meta.route & AND_COPY != 0) {
+                clone_preserving_field_list(CloneType.E2E, COPY_SESSION, KEPT_FIELDS);
+            } else {
                 hdr.punt_ethernet = {PUNT_ADDRESSES, PUNT_ETHER_TYPE};
                 hdr.punt = SHIM;
-            } else if (meta.route & AND_COPY != 0) {
-                clone_preserving_field_list(CloneType.E2E, COPY_SESSION, KEPT_FIELDS);
             }
         }
     }

@@ -1,4 +1,4 @@
-// The pipeline's ingress, from a parsed frame to its route. The top file carries the route out.
+// The pipeline's ingress, from a frame's side to its route. The top file carries the route out.
 #pragma once
 
 #include "slots.p4"
@@ -11,7 +11,7 @@
      meta.connection.server_port}
 
 // `now` counts seconds, roughly, from more than SLOT_TIMEOUT, so that 0 is always long past.
-control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port, in bit<32> now) {
+control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<32> now) {
     Slots() slots;
     RateLimit() limiter;
     Verdict() verdict;
@@ -19,46 +19,12 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
     HASHES
 
     mode_t mode = {0, 0, 0, 0, 0, 0};
-    situation_t it = {NOWHERE, 0, 0, NO_ORDER, 0, READ, 0, 0, PASSED};
+    situation_t it = {0, 0, NO_ORDER, 0, READ, 0, 0, PASSED};
     rulings_t rulings = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     bit<32> mark;
     bit<8> new_state;
     bit<32> fingerprint;
-    slot_t slot;
     bit<16> payload_length;
-
-    action set_ports(bit<16> port, bit<16> peer) {
-        meta.punt.in_port = port;
-        meta.punt.out_port = peer;
-        meta.egress_port = (bit<9>)peer;
-    }
-    @name(".inside") action inside(bit<16> port, bit<16> peer) {
-        address_t address = meta.connection.client;
-        bit<16> number = meta.connection.client_port;
-        meta.connection.client = meta.connection.server;
-        meta.connection.server = address;
-        meta.connection.client_port = meta.connection.server_port;
-        meta.connection.server_port = number;
-        it.side = INSIDE;
-        set_ports(port, peer);
-    }
-    @name(".outside") action outside(bit<16> port, bit<16> peer) {
-        it.side = OUTSIDE;
-        set_ports(port, peer);
-    }
-    // The fallback link or the CPU port. Only these are believed when they send a shim.
-    @name(".inspector") action inspector() {
-        it.side = INSPECTOR;
-        it.order = hdr.answer.order;
-        it.answer_flags = hdr.answer.flags;
-        set_ports(hdr.answer.in_port, hdr.answer.out_port);
-    }
-    @name(".ports") table ports {
-        key = { ingress_port : exact @name("port"); }
-        actions = { inside; outside; inspector; @defaultonly NoAction; }
-        const default_action = NoAction;
-        size = PORTS;
-    }
 
     // Changing this one entry swaps the policy. With `scoped`, the scopes say where to enforce.
     @name(".set_mode")
@@ -97,7 +63,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
     // What the frame does to its slot.
     @hidden table operations {
         key = {
-            it.side : ternary;
+            meta.side : ternary;
             meta.kind : ternary;
             it.tcp_flags : ternary;
             meta.outcome : ternary;
@@ -160,7 +126,6 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
     }
 
     apply {
-        ports.apply();
         policy_selector.apply();
         bit<16> past_ip = meta.ip_length;
         bit<16> tcp_length = 0;
@@ -168,14 +133,17 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
             it.tcp_flags = hdr.tcp.flags;
             tcp_length[5:2] = hdr.tcp.words;
         }
+        if (hdr.answer.isValid()) {
+            it.order = hdr.answer.order;
+            it.answer_flags = hdr.answer.flags;
+        }
         if (hdr.ipv4.isValid()) {
             past_ip = meta.ip_length |-| 20;
         }
         payload_length = past_ip |-| tcp_length;
 
         HASH(fingerprint_hash, crc32, fingerprint, ENDS);
-        HASH(slot_hash, crc16, slot, ENDS);
-        if (it.side == INSPECTOR) {
+        if (meta.side == INSPECTOR) {
             it.may_drop = ~hdr.answer.flags[1:1];
         } else if (mode.scoped == 1) {
             scopes.apply();
@@ -189,24 +157,24 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
         }
         bit<32> identity = mark ^ fingerprint;
 
-        if (it.operation == CLAIM && it.side != OUTSIDE && mode.rate_limit != 0) {
+        if (it.operation == CLAIM && meta.side != OUTSIDE && mode.rate_limit != 0) {
             bit<16> bucket;
             HASH(client_hash, crc16, bucket, {meta.connection.client});
             limiter.apply(bucket, now, mode.rate_limit, it.exceeded);
         }
-        if ((hdr.tcp.isValid() || it.order != NO_ORDER) && (it.exceeded == 0 || it.may_drop == 0)) {
+        if ((hdr.tcp.isValid() || meta.side == INSPECTOR) && (it.exceeded == 0 || it.may_drop == 0)) {
             slots.apply(slot, fingerprint, now, it.operation, mark, identity, new_state,
                         it.owns, it.state, meta.punt.mark);
         }
 
-        if (it.side == NOWHERE || (it.side == INSPECTOR && !hdr.flow.isValid())) {
+        if (meta.side == NOWHERE || (meta.side == INSPECTOR && !hdr.flow.isValid())) {
             meta.route = DROP;
         } else if (meta.kind != SERVER_HELLO) {
-            routing.apply(it, meta.kind, meta.outcome, meta.connection.server_port,
+            routing.apply(it, meta.side, meta.kind, meta.outcome, meta.connection.server_port,
                           payload_length, meta.route, meta.punt.flags);
         } else if (it.operation == CLAIM && it.owns == 0) {
             conclude(FOUND_NO_ROOM);
-        } else if (it.side == OUTSIDE && meta.punt.mark == hdr.tcp.sequence) {
+        } else if (meta.side == OUTSIDE && meta.punt.mark == hdr.tcp.sequence) {
             outcomes.apply();
         } else {
             conclude(UNDECIDED);
@@ -215,8 +183,10 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in bit<9> ingress_port,
         meta.punt.generation = (bit<8>)mode.generation;
         if (meta.route & DIVERT != 0) {
             meta.egress_port = mode.punt_port;
+        } else {
+            meta.egress_port = (bit<9>)meta.punt.out_port;
         }
-        if (it.side == INSPECTOR) {
+        if (meta.side == INSPECTOR) {
             hdr.ethernet.setInvalid();
             hdr.answer.setInvalid();
             hdr.flow.setInvalid();

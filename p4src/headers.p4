@@ -208,7 +208,6 @@ struct mode_t {
 
 // What is known of a frame by the time that its way is chosen.
 struct situation_t {
-    bit<2> side;
     bit<1> may_drop;
     bit<8> tcp_flags;
     bit<8> order;
@@ -241,6 +240,7 @@ struct punt_t {
 #define SHIM {meta.punt.flags, meta.punt.generation, meta.punt.in_port, meta.punt.out_port, 0, 0, meta.punt.mark}
 
 struct metadata_t {
+    bit<2> side;
     bit<8> kind;
     bit<16> ip_length;
     connection_t connection;

@@ -16,7 +16,8 @@
 #define WITH(flag) flag &&& flag
 #define WITHOUT(flags) 0 &&& (flags)
 
-control Routing(in situation_t it, in bit<8> kind, in bit<3> outcome, in bit<16> server_port,
+control Routing(in situation_t it, in bit<2> side,
+                in bit<8> kind, in bit<3> outcome, in bit<16> server_port,
                 in bit<16> payload_length, inout bit<8> route, inout bit<8> punt_flags) {
     @name(".tallies") PACKET_COUNTER(tallies, TALLIES)
 
@@ -43,7 +44,7 @@ control Routing(in situation_t it, in bit<8> kind, in bit<3> outcome, in bit<16>
 
     @hidden table routes {
         key = {
-            it.side : ternary;
+            side : ternary;
             it.may_drop : ternary;
             kind : ternary;
             server_port : ternary;

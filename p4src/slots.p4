@@ -10,13 +10,14 @@ typedef bit<SLOT_BITS> slot_t;
 #define SETTLE 2  // sets the state, if the mark is still the same
 #define VACATE 4  // lets another flow take it; until one does, it goes on working
 
+// The owner's fingerprint, and when it claimed the slot or 0.
+PAIR_REGISTER(owners, slot_t, SLOTS)
+// The fingerprint XOR the mark, which tells one connection from the next, and the state.
+PAIR_REGISTER(states, slot_t, SLOTS)
+
 control Slots(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> operation,
               in bit<32> mark, in bit<32> identity, in bit<8> new_state, inout bit<8> owns,
               inout bit<8> state, inout bit<32> start) {
-    // The owner's fingerprint, and when it claimed the slot or 0.
-    PAIR_REGISTER(owners, slot_t, SLOTS)
-    // The fingerprint XOR the mark, which tells one connection from the next, and the state.
-    PAIR_REGISTER(states, slot_t, SLOTS)
     // The mark: where the server's answer starts.
     WORD_REGISTER(starts, slot_t, SLOTS, mark)
 

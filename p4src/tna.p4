@@ -9,6 +9,7 @@
 #include "sizes.p4"
 #include "tna_externs.p4"
 #include "headers.p4"
+#include "ports.p4"
 #include "gate.p4"
 #include "deparser.p4"
 
@@ -85,12 +86,16 @@ control GateIngress(inout headers_t hdr, inout ingress_t ingress,
                 in ingress_intrinsic_metadata_from_parser_t parsed,
                 inout ingress_intrinsic_metadata_for_deparser_t deparser,
                 inout ingress_intrinsic_metadata_for_tm_t manager) {
+    Ports() ports;
     Gate() gate;
+    Hash<slot_t>(HashAlgorithm_t.CRC16) slot_hash;
     Hash<bit<32>>(HashAlgorithm_t.IDENTITY) shift;
 
     apply {
         bit<32> now = shift.get({14w1, parsed.global_tstamp[47:30]});
-        gate.apply(hdr, meta, intrinsic.ingress_port, now);
+        ports.apply(hdr, meta, intrinsic.ingress_port);
+        slot_t slot = slot_hash.get(ENDS);
+        gate.apply(hdr, meta, slot, now);
 
         manager.ucast_egress_port = meta.egress_port;
         // Reading the parser's error also keeps Tofino from dropping frames that end early.

@@ -35,7 +35,6 @@
 
 #define HASHES                                            \
     Hash<bit<32>>(HashAlgorithm_t.CRC32) fingerprint_hash; \
-    Hash<slot_t>(HashAlgorithm_t.CRC16) slot_hash;        \
     Hash<bit<16>>(HashAlgorithm_t.CRC16) client_hash;
 #define HASH(name, algorithm, result, ...) result = name.get(__VA_ARGS__)
 

@@ -20,6 +20,7 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
     bit<16> server_class = 0;
     bit<16> client_class = 0;
     bit<16> hello_end;
+    bit<16> record_end;
     bit<16> beside_share;
     bit<16> before_extensions;
 
@@ -115,6 +116,13 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
         }
     }
 
+    action measure() {
+        hello_end = hello.message_length |+| 9;
+        record_end = hello.record_length |+| 5;
+        beside_share = hello.extensions_length - hello.share_length;
+        before_extensions = hello.message_length - hello.extensions_length;
+    }
+
     apply {
         if (hello.has_version_before == 1 || hello.has_version_after == 1) {
             findings.version = hello.version_before | hello.version_after;
@@ -123,9 +131,7 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
         }
         findings.suite = hello.suite;
         findings.group = hello.group;
-        hello_end = hello.message_length |+| 9;
-        beside_share = hello.extensions_length - hello.share_length;
-        before_extensions = hello.message_length - hello.extensions_length;
+        measure();
 
         findings.GENERATION = generation;
         if (connection.tagged == 1) {
@@ -140,7 +146,6 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
         client_classes.apply();
         waivers.apply();
 
-        bit<16> record_end = hello.record_length |+| 5;
         rulings.past_record = hello_end |-| record_end;
         rulings.past_segment = hello_end |-| payload_length;
     }
