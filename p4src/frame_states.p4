@@ -74,6 +74,7 @@ state ipv4 {
         (_, _, 4): opaque;
         (_, _, 41): opaque;
         (_, _, 47): opaque;
+        (_, _, 51): opaque;
         default: accept;
     }
 }

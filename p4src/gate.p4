@@ -85,6 +85,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
             (INSPECTOR, _, _, _, _, ORDER_PASS, _) : by_answer(SETTLE | VACATE, PASSED);
             (INSPECTOR, _, _, _, _, ORDER_BLOCK, _) : by_answer(SETTLE, BLOCKED);
             (INSPECTOR, _, _, _, _, ORDER_CLOSE, _) : by_answer(VACATE, PASSED);
+            (INSPECTOR, _, _, _, _, ORDER_END, _) : by_answer(SETTLE | VACATE, ENDED);
         }
     }
 
@@ -105,6 +106,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
             rulings.suite_blocked : ternary;
             rulings.group_blocked : ternary;
             rulings.waived : ternary;
+            meta.hello.suite : ternary;
             rulings.past_record : ternary;
             rulings.past_segment : ternary;
             it.state : ternary;
@@ -112,17 +114,25 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
         }
         actions = { conclude; }
         const default_action = conclude(UNDECIDED);
-#define WHEN(may_drop, tls13, version, suite, group, waived) \
-    (may_drop, tls13, tls13, tls13, tls13, version, suite, group, waived, 0, 0, PENDING, \
-     WITHOUT(TCP_SYN | TCP_URG))
+#define AT_THE_START 0, 0, PENDING, WITHOUT(TCP_SYN | TCP_URG)
+#define TLS13(may_drop, version, suite, group, waived) \
+    (may_drop, 1, 1, 1, 1, version, suite, group, waived, _, AT_THE_START)
+#define EARLIER(version, suite) (1, _, _, 0, _, version, suite, _, 0, _, AT_THE_START)
+#define SUITE_UNREAD (_, _, _, _, _, _, _, _, _, 0, _, _, _, _)
         const entries = {
-            WHEN(0, 1, _, _, _, _) : conclude(LET_THROUGH);
-            WHEN(1, 1, 0, 0, 0, _) : conclude(LET_THROUGH);
-            WHEN(1, 1, _, _, _, 1) : conclude(LET_THROUGH);
-            WHEN(1, 1, _, _, _, 0) : conclude(WITHHOLD);
-            WHEN(1, _, 1, _, _, 0) : conclude(WITHHOLD);
-            WHEN(1, _, _, 1, _, 0) : conclude(WITHHOLD);
+            TLS13(0, _, _, _, _) : conclude(LET_THROUGH);
+            TLS13(1, 0, 0, 0, _) : conclude(LET_THROUGH);
+            TLS13(1, _, _, _, 1) : conclude(LET_THROUGH);
+            TLS13(1, _, _, _, 0) : conclude(WITHHOLD);
+            SUITE_UNREAD : conclude(UNDECIDED);
+            EARLIER(1, _) : conclude(WITHHOLD);
+            EARLIER(_, 1) : conclude(WITHHOLD);
         }
+    }
+
+    // An action of its own, or the compiler would fold it into later sums that Tofino cannot do.
+    action measure_payload(in bit<16> past_ip, in bit<16> tcp_length) {
+        payload_length = past_ip |-| tcp_length;
     }
 
     apply {
@@ -140,7 +150,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
         if (hdr.ipv4.isValid()) {
             past_ip = meta.ip_length |-| 20;
         }
-        payload_length = past_ip |-| tcp_length;
+        measure_payload(past_ip, tcp_length);
 
         HASH(fingerprint_hash, crc32, fingerprint, ENDS);
         if (meta.side == INSPECTOR) {

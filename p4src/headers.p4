@@ -13,10 +13,14 @@
 #define DECIDED 16
 
 // A slot's state is also the flags of its punts.
+#define REFUSED 32
+#define DOUBTED 64  // a second hello has moved the mark, so only the inspector knows the answer
+#define LIVE 128    // the client may yet complete this handshake
 #define PASSED 0
-#define PENDING MARKED
-#define PENDING_IN_SYN (MARKED | OPENING)
-#define BLOCKED (MARKED | 32)
+#define PENDING (MARKED | LIVE)
+#define PENDING_IN_SYN (PENDING | OPENING)
+#define BLOCKED (MARKED | REFUSED | LIVE)
+#define ENDED (MARKED | REFUSED)
 
 // What the inspector asks of the switch.
 #define NO_ORDER 0
@@ -25,6 +29,7 @@
 #define ORDER_PASS 3
 #define ORDER_BLOCK 4
 #define ORDER_CLOSE 5
+#define ORDER_END 6
 
 #define TCP_FIN 1
 #define TCP_SYN 2

@@ -88,14 +88,14 @@ control Routing(in situation_t it, in bit<2> side,
             HELLO(0, _, 0, _) : go(FORWARD, 0, NO_ROOM);
             HELLO(0, 1, _, WATCHED) : go(FORWARD_AND_COPY, FROM_INSIDE | COPY, RATE_LIMITED);
 
-            SEGMENT(INSIDE, _, BLOCKED, _, _) : go(DIVERT, FROM_INSIDE, PUNTED);
+            SEGMENT(INSIDE, _, WITH(REFUSED), _, _) : go(DIVERT, FROM_INSIDE, PUNTED);
             SEGMENT(INSIDE, _, _, 0, WITHOUT(TCP_SYN | TCP_FIN | TCP_RST)) : go(FORWARD, 0, UNCOUNTED);
             SEGMENT(INSIDE, _, WATCHED, _, _) : go(FORWARD_AND_COPY, FROM_INSIDE | COPY, PUNTED);
 
-            SEGMENT(OUTSIDE, 1, PENDING_IN_SYN, _, WITH(TCP_SYN)) : go(DIVERT, 0, PUNTED);
-            SEGMENT(OUTSIDE, 0, PENDING_IN_SYN, _, WITH(TCP_SYN)) : go(FORWARD_AND_COPY, COPY, PUNTED);
+            SEGMENT(OUTSIDE, 1, WITH(OPENING), _, WITH(TCP_SYN)) : go(DIVERT, 0, PUNTED);
+            SEGMENT(OUTSIDE, 0, WITH(OPENING), _, WITH(TCP_SYN)) : go(FORWARD_AND_COPY, COPY, PUNTED);
             SEGMENT(OUTSIDE, _, _, 0, WITHOUT(TCP_URG)) : go(FORWARD, 0, UNCOUNTED);
-            SEGMENT(OUTSIDE, _, BLOCKED, _, _) : go(DIVERT, 0, PUNTED);
+            SEGMENT(OUTSIDE, _, WITH(REFUSED), _, _) : go(DIVERT, 0, PUNTED);
             SEGMENT(OUTSIDE, 1, WATCHED, _, _) : go(DIVERT, 0, PUNTED);
             SEGMENT(OUTSIDE, 0, WATCHED, _, _) : go(FORWARD_AND_COPY, COPY, PUNTED);
         }

@@ -44,7 +44,11 @@ control Slots(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> 
     PAIR_UPDATE(states, slot_t, open_state, {
         if (value.first != identity) {
             value.first = identity;
-            value.second = (bit<32>)new_state;
+            if (value.second >= LIVE) {
+                value.second = (bit<32>)new_state | DOUBTED;
+            } else {
+                value.second = (bit<32>)new_state;
+            }
         }
         result = (bit<8>)value.second;
     })

@@ -1,7 +1,7 @@
 """Keeps BMv2 from zeroing the compiler's temporaries for every packet.
 
-It zeroes all metadata, one field at a time, and p4c makes metadata of every local variable. P4 gives
-those no value before they are assigned, so they can as well lie in a header, which is not zeroed.
+It zeroes all metadata, one field at a time, and p4c makes metadata of every local variable. P4
+gives those no value before they are assigned, so they can lie in a header, which is not zeroed.
 """
 
 import json
@@ -50,6 +50,11 @@ def trim(program: dict[str, Any]) -> dict[str, Any]:
     headers.append({"name": SCRATCH, "header_type": SCRATCH, "metadata": False})
     program["headers"] = [header | {"id": number} for number, header in enumerate(headers)]
     program["header_types"].append({"name": SCRATCH, "id": len(types), "fields": _padded(scratch)})
+    # Tables and hashes read an invalid header as zeros.
+    [parser] = program["parsers"]
+    start = next(state for state in parser["parse_states"] if state["name"] == parser["init_state"])
+    validate = {"op": "add_header", "parameters": [{"type": "header", "value": SCRATCH}]}
+    start["parser_ops"].insert(0, {"op": "primitive", "parameters": [validate]})
     return dict(_moved(program, new_names))
 
 

@@ -1,6 +1,5 @@
 """Starts PTF on the modules of suite/."""
 
-import re
 import sys
 from pathlib import Path
 
@@ -27,8 +26,6 @@ def run_ptf(switch, ports, tests, **parameters):
     print(result.stdout, result.stderr)
     assert result.returncode == 0, "PTF failed: see its output"
     assert "Ran 0 tests" not in result.stderr
-    if known := re.findall(r"^(\S+) \.\.\. expected failure", result.stderr, re.MULTILINE):
-        pytest.xfail(f"all else passed, but known faults remain: {', '.join(known)}")
 
 
 def test_the_pipeline_alone(switch):
@@ -39,7 +36,6 @@ def test_the_pipeline_alone(switch):
     ("mode", "tests"),
     [
         ("enforcing", "Cases RateLimit AnyOrderGivesTheSameVerdict"),
-        ("enforcing", "KnownFaults"),
         ("enforcing", "OneWayCases"),
         ("monitoring", "Cases RateLimit"),
         ("monitoring", "OneWayCases"),

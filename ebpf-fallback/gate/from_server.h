@@ -61,7 +61,9 @@ TG_INLINE enum tg_fate tg_follow_server(tg_context *context, struct tg_flow *flo
     int reading = tg_inspect_segment(context, flow, packet);
 
     if (reading == TG_NOT_TLS) {
-        tg_leave_pending(flow, TG_PASSED);
+        /* It may be the rest of a flight that began before the client's hello. */
+        if (tg_leave_pending(flow, TG_PASSED))
+            tg_count(context, TG_LET_GO);
     } else if (reading == TG_FINISHED ||
                (flow->enforcing && findings->progress != progress && tg_hello_is_whole(findings))) {
         bool blocked = tg_judge_flow(context, flow, packet->generation);

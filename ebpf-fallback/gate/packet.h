@@ -87,8 +87,10 @@ TG_INLINE enum tg_content tg_content_of(u8 protocol)
         return TG_SEGMENT;
     if (protocol == TG_IP_UDP)
         return TG_DATAGRAM;
-    return protocol == TG_IP_IPV4 || protocol == TG_IP_IPV6 || protocol == TG_IP_GRE ? TG_OPAQUE
-                                                                                     : TG_HARMLESS;
+    return protocol == TG_IP_IPV4 || protocol == TG_IP_IPV6 || protocol == TG_IP_GRE ||
+                   protocol == TG_IP_AUTHENTICATION
+               ? TG_OPAQUE
+               : TG_HARMLESS;
 }
 
 /* Moves packet->transport past the extension headers, of which `protocol` is the first. */

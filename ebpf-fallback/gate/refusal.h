@@ -43,6 +43,5 @@ TG_INLINE enum tg_fate tg_refuse_client(tg_context *context, struct tg_flow *flo
         packet->acknowledged != flow->forwarded + TG_ALERT_RECORD)
         return TG_FORWARD;
     flow->server_reset = flow->closed = flow->spare = true;
-    packet->order = TG_ORDER_CLOSE;
     return tg_send_instead(context, packet, packet->payload.sequence, TG_RST, false);
 }

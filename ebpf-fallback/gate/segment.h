@@ -23,6 +23,8 @@ TG_INLINE void tg_follow_state(tg_context *context, struct tg_flow *flow, struct
     packet->mark = flow->switch_mark;
     if (flow->state == TG_PASSED)
         packet->order = TG_ORDER_PASS;
+    else if (flow->state == TG_BLOCKED && flow->closed)
+        packet->order = TG_ORDER_END;
     else if (flow->state == TG_BLOCKED && !(packet->flags & TG_FROM_INSIDE))
         packet->order = TG_ORDER_BLOCK;
 }

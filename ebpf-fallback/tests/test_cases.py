@@ -40,9 +40,8 @@ def audited(tmp_path_factory):
 
 
 @every_case
-def test_capture(audited, port, request):
+def test_capture(audited, port):
     case = CASES[port]
-    request.applymarker(pytest.mark.xfail("capture" in case.fails_on, reason="a known fault"))
     events = [e for e in audited(case.policy) if port in (e["client_port"], e["server_port"])]
     case.check_events(Mode.CAPTURE, port, events)
     assert all(event["engine"] == "capture" for event in events)

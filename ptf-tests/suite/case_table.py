@@ -6,7 +6,6 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from random import Random
-from unittest import expectedFailure
 
 from cases import CASES, FLIGHTS, tcp
 from cases.model import POLICIES, Mode
@@ -80,12 +79,8 @@ class GateTest(PortTest):
         time.sleep(EVENT_DELAY)
         return self._read_log()
 
-    def play(self, one_way=False, known_faults=False):
-        cases = {
-            port: case
-            for port, case in CASES.items()
-            if case.one_way == one_way and ("switch" in case.fails_on) == known_faults
-        }
+    def play(self, one_way=False):
+        cases = {port: case for port, case in CASES.items() if case.one_way == one_way}
         for port, case in cases.items():
             with self.subTest(case.name):
                 self.install(case.policy)
@@ -122,12 +117,6 @@ class Cases(GateTest):
 class OneWayCases(GateTest):
     def runTest(self):
         self.play(one_way=True)
-
-
-class KnownFaults(GateTest):
-    @expectedFailure
-    def runTest(self):
-        self.play(known_faults=True)
 
 
 class RateLimit(GateTest):

@@ -1,7 +1,6 @@
 """Which hellos the switch settles by itself, and which it leaves to the inspector."""
 
 from itertools import permutations, product
-from unittest import expectedFailure
 
 from cases import tls
 from cases.tls import AES_128, HYBRID, P256, P384, P521, TLS13, X448, X25519
@@ -111,7 +110,6 @@ class EveryOtherAnswerIsPuntedUndecided(PipelineTest):
 
 
 class AVersionThatTheParserDidNotReachIsNotCountedAsBlocked(PipelineTest):
-    @expectedFailure
     def runTest(self):
         self.install(policy_named("modern"))
         connection = self.pending()

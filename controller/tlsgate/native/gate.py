@@ -28,6 +28,7 @@ COUNTERS = (
     "uninspected",
     "unreadable_dropped",
     "unanswered",
+    "let_go",
     "datagrams",
     "datagrams_lost",
     "events_lost",

@@ -94,8 +94,6 @@ class Case:
     on_switch: bool = False
     # The counter that must rise.
     counted: str | None = None
-    # The engines that are known to get it wrong. They are reported as expected failures.
-    fails_on: tuple = ()
 
     def frames(self, port):
         """Yields who sends each frame, the frame, and what an enforcing gate lets out."""

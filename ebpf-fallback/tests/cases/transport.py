@@ -155,7 +155,7 @@ TRANSPORT = [
           client(GREETING, at=0), server(LONG_BAD[HELLO_END:], ALERT, HELLO_END)], [BAD_12]),
     Case("a ClientHello repeated with a later ACK makes no decoy in a certificate the answer",
          [*ASK, server(DECOY[:DECOY_AT], acks=0), client(GREETING, at=0),
-          server(DECOY[DECOY_AT:], RESET)], [BAD_12], fails_on=("switch",)),
+          server(DECOY[DECOY_AT:], RESET)], [BAD_12]),
     Case("a passed port pair is judged again", [*ASK, PASSING, *ASK, REFUSED], [GOOD, BAD]),
     Case("a blocked port pair is judged again", [*ASK, REFUSED, *ASK, PASSING], [BAD, GOOD]),
     Case("an unanswered port pair is judged again", [*ASK, *ASK, REFUSED], [BAD]),
