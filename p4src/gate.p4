@@ -24,6 +24,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
     bit<32> mark;
     bit<8> new_state;
     bit<32> fingerprint;
+    bit<16> header_length;
     bit<16> payload_length;
 
     // Changing this one entry swaps the policy. With `scoped`, the scopes say where to enforce.
@@ -85,7 +86,6 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
             (INSPECTOR, _, _, _, _, ORDER_PASS, _) : by_answer(SETTLE | VACATE, PASSED);
             (INSPECTOR, _, _, _, _, ORDER_BLOCK, _) : by_answer(SETTLE, BLOCKED);
             (INSPECTOR, _, _, _, _, ORDER_CLOSE, _) : by_answer(VACATE, PASSED);
-            (INSPECTOR, _, _, _, _, ORDER_END, _) : by_answer(SETTLE | VACATE, ENDED);
         }
     }
 
@@ -130,27 +130,38 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
         }
     }
 
+    action set_header_length(bit<16> length) { header_length = length; }
     // An action of its own, or the compiler would fold it into later sums that Tofino cannot do.
-    action measure_payload(in bit<16> past_ip, in bit<16> tcp_length) {
-        payload_length = past_ip |-| tcp_length;
+    action measure_payload() { payload_length = meta.ip_length |-| header_length; }
+
+    // IPv4's length counts its own header, and IPv6's does not.
+    @hidden table header_lengths {
+        key = {
+            hdr.ipv4.isValid() : exact;
+            hdr.tcp.words : exact;
+        }
+        actions = { set_header_length; }
+        const default_action = set_header_length(0);
+#define WORDS(count)                            \
+    (true, count) : set_header_length(20 + 4 * count); \
+    (false, count) : set_header_length(4 * count);
+        const entries = {
+            WORDS(5) WORDS(6) WORDS(7) WORDS(8) WORDS(9) WORDS(10)
+            WORDS(11) WORDS(12) WORDS(13) WORDS(14) WORDS(15)
+        }
     }
 
     apply {
         policy_selector.apply();
-        bit<16> past_ip = meta.ip_length;
-        bit<16> tcp_length = 0;
         if (hdr.tcp.isValid()) {
             it.tcp_flags = hdr.tcp.flags;
-            tcp_length[5:2] = hdr.tcp.words;
         }
         if (hdr.answer.isValid()) {
             it.order = hdr.answer.order;
             it.answer_flags = hdr.answer.flags;
         }
-        if (hdr.ipv4.isValid()) {
-            past_ip = meta.ip_length |-| 20;
-        }
-        measure_payload(past_ip, tcp_length);
+        header_lengths.apply();
+        measure_payload();
 
         HASH(fingerprint_hash, crc32, fingerprint, ENDS);
         if (meta.side == INSPECTOR) {

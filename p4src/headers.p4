@@ -20,7 +20,6 @@
 #define PENDING (MARKED | LIVE)
 #define PENDING_IN_SYN (PENDING | OPENING)
 #define BLOCKED (MARKED | REFUSED | LIVE)
-#define ENDED (MARKED | REFUSED)
 
 // What the inspector asks of the switch.
 #define NO_ORDER 0
@@ -29,7 +28,6 @@
 #define ORDER_PASS 3
 #define ORDER_BLOCK 4
 #define ORDER_CLOSE 5
-#define ORDER_END 6
 
 #define TCP_FIN 1
 #define TCP_SYN 2

@@ -58,6 +58,10 @@ control Slots(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> 
         }
         result = (bit<8>)value.second;
     })
+    PAIR_UPDATE(states, slot_t, close_state, {
+        value.second = value.second & (LIVE - 1);
+        result = (bit<8>)value.second;
+    })
     PAIR_QUERY(states, slot_t, read_state, second, { result = (bit<8>)value.second; })
 
     apply {
@@ -75,6 +79,8 @@ control Slots(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> 
             } else {
                 if (operation & SETTLE != 0) {
                     EXECUTE(settle_state, slot, state);
+                } else if (operation == VACATE) {
+                    EXECUTE(close_state, slot, state);
                 } else {
                     EXECUTE(read_state, slot, state);
                 }

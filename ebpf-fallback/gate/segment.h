@@ -24,7 +24,7 @@ TG_INLINE void tg_follow_state(tg_context *context, struct tg_flow *flow, struct
     if (flow->state == TG_PASSED)
         packet->order = TG_ORDER_PASS;
     else if (flow->state == TG_BLOCKED && flow->closed)
-        packet->order = TG_ORDER_END;
+        packet->order = TG_ORDER_CLOSE;
     else if (flow->state == TG_BLOCKED && !(packet->flags & TG_FROM_INSIDE))
         packet->order = TG_ORDER_BLOCK;
 }

@@ -21,8 +21,7 @@ enum tg_order {
     TG_ORDER_CLAIM,
     TG_ORDER_PASS,
     TG_ORDER_BLOCK,
-    TG_ORDER_CLOSE, /* the slot may be taken */
-    TG_ORDER_END,   /* it is blocked, the client knows, and the slot may be taken */
+    TG_ORDER_CLOSE
 };
 
 /* In network byte order. */

@@ -70,6 +70,7 @@ static void time_out(tg_context *context, struct tg_flow *flow)
     if (flow->state == TG_PENDING && tg_has_begun(flow)) {
         tg_abandon(context, flow, gate->settings->generation, TG_TIMEOUT);
         stops = flow->state == TG_BLOCKED;
+        send_segment(gate, flow, TG_INSIDE, 0, stops ? TG_ORDER_BLOCK : TG_ORDER_PASS);
     } else if (flow->state == TG_PENDING) {
         tg_count(context, flow->missed ? TG_UNINSPECTED : TG_UNANSWERED);
         stops = blocks_silence(context, flow);
@@ -78,10 +79,7 @@ static void time_out(tg_context *context, struct tg_flow *flow)
         send_segment(gate, flow, TG_INSIDE, TG_RST, TG_NO_ORDER);
         send_segment(gate, flow, TG_OUTSIDE, TG_RST, TG_NO_ORDER);
     }
-    send_segment(gate, flow, TG_INSIDE, 0,
-                 flow->state == TG_PENDING   ? TG_ORDER_CLOSE
-                 : flow->state == TG_BLOCKED ? TG_ORDER_END
-                                             : TG_ORDER_PASS);
+    send_segment(gate, flow, TG_INSIDE, 0, TG_ORDER_CLOSE);
     flow->closed = flow->spare = flow->timed_out = true;
     if (flow->state == TG_PASSED)
         tg_stop_watching(context, flow);
