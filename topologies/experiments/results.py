@@ -68,6 +68,7 @@ def plot(name: str, rows: int = 1, columns: int = 1, **sharing: Any) -> Iterator
     """Yields a grid of axes. The legend, below them, is that of the first."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogLocator
+    from PIL import Image
 
     page = Figure((max(7, 3.1 * columns), 1 + 2.3 * rows), dpi=90, layout="constrained")
     grid = page.subplots(rows, columns, squeeze=False, **sharing)
@@ -84,7 +85,8 @@ def plot(name: str, rows: int = 1, columns: int = 1, **sharing: Any) -> Iterator
                 axis.set_minor_formatter("")
     legend = grid[0, 0].get_legend_handles_labels()
     page.legend(*legend, loc="outside lower center", ncols=5 if columns > 2 else 3, frameon=False)
-    page.savefig(output(f"{name}.png"))
+    page.savefig(path := output(f"{name}.png"))
+    Image.open(path).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(path)
 
 
 def conclude(claims: Mapping[str, bool]) -> None:

@@ -1,5 +1,7 @@
 """The tunnels' verdicts, in short, and that a false claim fails its experiment."""
 
+from pathlib import Path
+
 import pytest
 
 from topologies.experiments import results
@@ -7,6 +9,7 @@ from topologies.experiments.tunnels import POLICY, SUITES, Tunnels, visit
 from topologies.lab.servers import Server
 
 
+@pytest.mark.skipif(not Path("/dev/net/tun").exists(), reason="the machine has no TUN devices")
 def test_the_gate_judges_only_the_outermost_of_four_tunnels(lab):
     lab.gate.start(POLICY)
     tunnels, server = Tunnels(lab), Server(lab, "1.0", body=bytes(100_000))
