@@ -51,16 +51,18 @@ control GateIngress(inout headers_t hdr, inout metadata_t meta, inout standard_m
 
         // Each step costs BMv2 time, so a frame that the gate would only forward goes around it.
         if (state != PASSED || meta.kind != ORDINARY || meta.outcome != FIRST_PASS ||
-            meta.side == INSPECTOR || meta.side == NOWHERE) {
+            meta.tunnel == 1 || meta.side == INSPECTOR || meta.side == NOWHERE) {
             gate.apply(hdr, meta, slot, 14w1 ++ standard.ingress_global_timestamp[37:20]);
 
-            standard.egress_spec = meta.egress_port;
+            if (meta.route & DIVERT != 0) {
+                standard.egress_spec = meta.punt_port;
+            }
             if (meta.route == DROP) {
                 mark_to_drop(standard);
             } else if (meta.route == RESUBMIT) {
                 resubmit_preserving_field_list(KEPT_FIELDS);
             } else if (meta.route & AND_DIGEST != 0) {
-                digest<decision_t>(1, DECISION(meta.punt.mark[15:0]));
+                digest<decision_t>(1, DECISION(meta.findings, meta.punt.mark[15:0]));
             }
         }
     }

@@ -20,13 +20,6 @@
         name##_first.write((bit<32>)index, value.first);    \
         name##_second.write((bit<32>)index, value.second);  \
     }
-#define PAIR_QUERY(name, index_t, query, half, ...)         \
-    action query(in index_t index, out bit<8> result) {     \
-        pair_t value;                                       \
-        name##_##half.read(value.half, (bit<32>)index);     \
-        result = 0;                                         \
-        __VA_ARGS__                                         \
-    }
 #define EXECUTE(update, index, result) update(index, result)
 
 #define WORD_REGISTER(name, index_t, count, new_word)              \
@@ -47,3 +40,5 @@
     hash(result, HashAlgorithm.algorithm, 1w0, __VA_ARGS__, 33w0x100000000)
 
 #define PREFIX_TABLE
+
+#define IF_SERVER_HELLO if (meta.kind == SERVER_HELLO)

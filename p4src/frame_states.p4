@@ -59,13 +59,28 @@ state inner_vlan {
     }
 }
 
-state ipv4 {
-    packet.extract(hdr.ipv4);
-    MAP_IPV4(meta.connection.client, hdr.ipv4.destination);
-    MAP_IPV4(meta.connection.server, hdr.ipv4.source);
+#define EXTRACT_IPV4                                        \
+    packet.extract(hdr.ipv4);                               \
+    MAP_IPV4(meta.connection.client, hdr.ipv4.destination); \
+    MAP_IPV4(meta.connection.server, hdr.ipv4.source);      \
     meta.ip_length = hdr.ipv4.total_length;
+
+state ipv4 {
+    transition select(packet.lookahead<bit<32>>()[15:0]) {
+        0: ipv4_without_length;
+        default: ipv4_with_length;
+    }
+}
+
+state ipv4_without_length {
+    EXTRACT_IPV4
+    transition unparsed;
+}
+
+state ipv4_with_length {
+    EXTRACT_IPV4
     transition select(hdr.ipv4.version_and_length, hdr.ipv4.fragment, hdr.ipv4.protocol) {
-        (0x45, 0 &&& 0x3fff, 6): tcp_unless_no_length;
+        (0x45, 0 &&& 0x3fff, 6): tcp;
         (0x45, 0 &&& 0x3fff, 17): udp;
         (_, 0 &&& 0x1fff, 6): unparsed;
         (_, 0 &&& 0x1fff, 17): unparsed;
@@ -76,13 +91,6 @@ state ipv4 {
         (_, _, 47): opaque;
         (_, _, 51): opaque;
         default: accept;
-    }
-}
-
-state tcp_unless_no_length {
-    transition select(hdr.ipv4.total_length) {
-        0: unparsed;
-        default: tcp;
     }
 }
 
@@ -218,17 +226,31 @@ state found_client_hello {
     transition accept;
 }
 
-// The same choice as ebpf-fallback/inspector/datagram_signature.h.
 state udp {
     packet.extract(hdr.ports);
     packet.extract(hdr.udp);
     meta.connection.client_port = hdr.ports.destination;
     meta.connection.server_port = hdr.ports.source;
+    transition select(hdr.ports.destination) {
+        2152: udp_tunnel;
+        4789: udp_tunnel;
+        6081: udp_tunnel;
+        default: udp_payload;
+    }
+}
+
+state udp_tunnel {
+    meta.tunnel = 1;
+    transition udp_payload;
+}
+
+// The same choice as ebpf-fallback/inspector/datagram_signature.h.
+state udp_payload {
     transition select(packet.lookahead<bit<24>>()) {
         0x800000 &&& 0x800000: quic_version;
         0x14fefc &&& 0xfcfffc: dtls_record;
         0x140100 &&& 0xfcffff: dtls_record;
-        default: udp_tunnel_or_not;
+        default: accept;
     }
 }
 
@@ -247,7 +269,7 @@ state quic_version {
 state unknown_quic_version {
     transition select(packet.lookahead<bit<8>>(), packet.lookahead<bit<48>>()[7:0]) {
         (0xc0 &&& 0xc0, 0 &&& 0xe0): long_header;
-        default: udp_tunnel_or_not;
+        default: accept;
     }
 }
 
@@ -257,15 +279,6 @@ state dtls_record {
                       packet.lookahead<bit<112>>()[7:0]) {
         (22, 0, 1): datagram;
         (_, 0, _): dtls_flight;
-        default: udp_tunnel_or_not;
-    }
-}
-
-state udp_tunnel_or_not {
-    transition select(hdr.ports.destination) {
-        2152: opaque;
-        4789: opaque;
-        6081: opaque;
         default: accept;
     }
 }

@@ -34,6 +34,11 @@
 #define TCP_RST 4
 #define TCP_URG 32
 
+// For the rows of constant tables.
+#define WATCHED MARKED &&& MARKED
+#define WITH(flag) flag &&& flag
+#define WITHOUT(flags) 0 &&& (flags)
+
 // What the parser makes of a frame.
 #define ORDINARY 0
 #define CLIENT_HELLO 1
@@ -206,7 +211,6 @@ struct mode_t {
     bit<1> scoped;
     bit<1> one_way;
     bit<32> rate_limit;
-    bit<9> punt_port;
 }
 
 // What is known of a frame by the time that its way is chosen.
@@ -245,6 +249,7 @@ struct punt_t {
 struct metadata_t {
     bit<2> side;
     bit<8> kind;
+    bit<1> tunnel;  // by its UDP port
     bit<16> ip_length;
     connection_t connection;
     hello_t hello;
@@ -252,13 +257,13 @@ struct metadata_t {
     KEPT findings_t findings;
     KEPT punt_t punt;
     bit<8> route;
-    bit<9> egress_port;
+    bit<9> punt_port;
 }
 
-#define DECISION(mark)                                                               \
-    {meta.connection.client, meta.connection.server, meta.connection.client_port,    \
-     meta.connection.server_port, meta.connection.vlan, meta.findings.version,       \
-     meta.findings.suite, meta.findings.group, mark, meta.findings.notes}
+#define DECISION(findings, mark)                                                        \
+    {meta.connection.client, meta.connection.server, meta.connection.client_port,       \
+     meta.connection.server_port, meta.connection.vlan, findings.version, findings.suite, \
+     findings.group, mark, findings.notes}
 
 // One for each decision. Tofino allows 47 bytes.
 struct decision_t {

@@ -12,30 +12,25 @@
 #define UNINSPECTED 6
 #define TALLIES 8
 
-#define WATCHED MARKED &&& MARKED
-#define WITH(flag) flag &&& flag
-#define WITHOUT(flags) 0 &&& (flags)
-
-control Routing(in situation_t it, in bit<2> side,
-                in bit<8> kind, in bit<3> outcome, in bit<16> server_port,
-                in bit<16> payload_length, inout bit<8> route, inout bit<8> punt_flags) {
+control Routing(inout metadata_t meta, in situation_t it, in bit<16> payload_length) {
     @name(".tallies") PACKET_COUNTER(tallies, TALLIES)
 
     action go(bit<8> way, bit<8> flags, bit<8> tally) {
-        route = way;
-        punt_flags = it.state | flags;
+        meta.route = way;
+        meta.punt.flags = it.state | flags;
         COUNT(tallies, tally);
     }
 
 // The columns, by the part of the table that uses them.
 #define ANSWER(order, answer_flags, exceeded, owns, state) \
-    (INSPECTOR, _, _, _, _, _, exceeded, owns, state, _, _, order, answer_flags)
-#define BY_KIND(side, may_drop, kind, port) (side, may_drop, kind, port, _, _, _, _, _, _, _, _, _)
-#define BY_OUTCOME(may_drop, outcome) (OUTSIDE, may_drop, _, _, outcome, _, _, _, _, _, _, _, _)
+    (INSPECTOR, _, _, _, _, _, exceeded, owns, state, _, _, order, answer_flags, _)
+#define BY_KIND(side, may_drop, kind, port) (side, may_drop, kind, port, _, _, _, _, _, _, _, _, _, _)
+#define TUNNEL (_, _, _, _, _, _, _, _, _, _, _, _, _, 1)
+#define BY_OUTCOME(may_drop, outcome) (OUTSIDE, may_drop, _, _, outcome, _, _, _, _, _, _, _, _, _)
 #define HELLO(may_drop, exceeded, owns, state) \
-    (INSIDE, may_drop, _, _, _, CLAIM, exceeded, owns, state, _, _, _, _)
+    (INSIDE, may_drop, _, _, _, CLAIM, exceeded, owns, state, _, _, _, _, _)
 #define SEGMENT(side, may_drop, state, length, tcp_flags) \
-    (side, may_drop, _, _, _, _, _, _, state, length, tcp_flags, _, _)
+    (side, may_drop, _, _, _, _, _, _, state, length, tcp_flags, _, _, _)
 
 #define PUNT(side, flags, kind, port)                                   \
     BY_KIND(side, 1, kind, port) : go(DIVERT, flags, PUNTED);           \
@@ -44,11 +39,11 @@ control Routing(in situation_t it, in bit<2> side,
 
     @hidden table routes {
         key = {
-            side : ternary;
+            meta.side : ternary;
             it.may_drop : ternary;
-            kind : ternary;
-            server_port : ternary;
-            outcome : ternary;
+            meta.kind : ternary;
+            meta.connection.server_port : ternary;
+            meta.outcome : ternary;
             it.operation : ternary;
             it.exceeded : ternary;
             it.owns : ternary;
@@ -57,6 +52,7 @@ control Routing(in situation_t it, in bit<2> side,
             it.tcp_flags : ternary;
             it.order : ternary;
             it.answer_flags : ternary;
+            meta.tunnel : ternary;
         }
         actions = { go; }
         const default_action = go(FORWARD, 0, UNCOUNTED);
@@ -76,6 +72,7 @@ control Routing(in situation_t it, in bit<2> side,
             PUNT_EITHER_WAY(DATAGRAM, _)
             PUNT_EITHER_WAY(LONG_HEADER, 443)
             PUNT(OUTSIDE, 0, DTLS_FLIGHT, _)
+            TUNNEL : go(FORWARD, 0, UNINSPECTED);
 
             BY_OUTCOME(_, LET_THROUGH) : go(FORWARD_AND_DIGEST, 0, PASSES);
             BY_OUTCOME(_, WITHHOLD) : go(DIVERT_AND_DIGEST, DECIDED, BLOCKS);

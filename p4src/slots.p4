@@ -9,17 +9,16 @@ typedef bit<SLOT_BITS> slot_t;
 #define CLAIM 1   // becomes its owner, unless another flow is waiting there
 #define SETTLE 2  // sets the state, if the mark is still the same
 #define VACATE 4  // lets another flow take it; until one does, it goes on working
+#define CHECK 8   // reads the state only if the mark is the same
 
-// The owner's fingerprint, and when it claimed the slot or 0.
-PAIR_REGISTER(owners, slot_t, SLOTS)
-// The fingerprint XOR the mark, which tells one connection from the next, and the state.
-PAIR_REGISTER(states, slot_t, SLOTS)
+// With READ, or VACATE alone, the new state is a mask for the old one.
+#define UNCHANGED 0xff
+#define NOT_LIVE (LIVE - 1)
 
-control Slots(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> operation,
-              in bit<32> mark, in bit<32> identity, in bit<8> new_state, inout bit<8> owns,
-              inout bit<8> state, inout bit<32> start) {
-    // The mark: where the server's answer starts.
-    WORD_REGISTER(starts, slot_t, SLOTS, mark)
+control Owner(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> operation,
+              inout bit<8> owns) {
+    // The owner's fingerprint, and when it claimed the slot or 0.
+    PAIR_REGISTER(owners, slot_t, SLOTS)
 
     PAIR_UPDATE(owners, slot_t, claim_slot, {
         if (value.first == fingerprint || now - value.second > SLOT_TIMEOUT) {
@@ -34,12 +33,28 @@ control Slots(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> 
             result = 1;
         }
     })
-    PAIR_QUERY(owners, slot_t, check_owner, first, {
+    PAIR_UPDATE(owners, slot_t, check_owner, {
         if (value.first == fingerprint) {
             result = 1;
         }
     })
 
+    apply {
+        if (operation == CLAIM) {
+            EXECUTE(claim_slot, slot, owns);
+        } else if (operation & VACATE != 0) {
+            EXECUTE(vacate_slot, slot, owns);
+        } else {
+            EXECUTE(check_owner, slot, owns);
+        }
+    }
+}
+
+// The fingerprint XOR the mark, which tells one connection from the next, and the state.
+PAIR_REGISTER(states, slot_t, SLOTS)
+
+control FlowState(in slot_t slot, in bit<8> operation, in bit<32> identity, in bit<8> new_state,
+                  inout bit<8> state) {
     // A repeated hello has the same identity, and so changes nothing.
     PAIR_UPDATE(states, slot_t, open_state, {
         if (value.first != identity) {
@@ -58,34 +73,38 @@ control Slots(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> 
         }
         result = (bit<8>)value.second;
     })
-    PAIR_UPDATE(states, slot_t, close_state, {
-        value.second = value.second & (LIVE - 1);
+    PAIR_UPDATE(states, slot_t, check_state, {
+        if (value.first == identity) {
+            result = (bit<8>)value.second;
+        }
+    })
+    PAIR_UPDATE(states, slot_t, mask_state, {
+        value.second = value.second & (bit<32>)new_state;
         result = (bit<8>)value.second;
     })
-    PAIR_QUERY(states, slot_t, read_state, second, { result = (bit<8>)value.second; })
 
     apply {
         if (operation == CLAIM) {
-            EXECUTE(claim_slot, slot, owns);
-        } else if (operation & VACATE != 0) {
-            EXECUTE(vacate_slot, slot, owns);
+            EXECUTE(open_state, slot, state);
+        } else if (operation & SETTLE != 0) {
+            EXECUTE(settle_state, slot, state);
+        } else if (operation == CHECK) {
+            EXECUTE(check_state, slot, state);
         } else {
-            EXECUTE(check_owner, slot, owns);
+            EXECUTE(mask_state, slot, state);
         }
-        if (owns == 1) {
-            if (operation == CLAIM) {
-                EXECUTE(open_state, slot, state);
-                EXECUTE(write_starts, slot, start);
-            } else {
-                if (operation & SETTLE != 0) {
-                    EXECUTE(settle_state, slot, state);
-                } else if (operation == VACATE) {
-                    EXECUTE(close_state, slot, state);
-                } else {
-                    EXECUTE(read_state, slot, state);
-                }
-                EXECUTE(read_starts, slot, start);
-            }
+    }
+}
+
+// The mark itself, which a punt carries to the inspector.
+control AnswerStart(in slot_t slot, in bit<8> operation, in bit<32> mark, inout bit<32> start) {
+    WORD_REGISTER(starts, slot_t, SLOTS, mark)
+
+    apply {
+        if (operation == CLAIM) {
+            EXECUTE(write_starts, slot, start);
+        } else {
+            EXECUTE(read_starts, slot, start);
         }
     }
 }

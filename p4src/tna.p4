@@ -27,6 +27,7 @@ header findings_h {
 struct ingress_t {
     metadata_t shared;
     MirrorId_t session;
+    findings_t found;  // by the first pass, during the second
     bit<16> mark;
 }
 
@@ -36,10 +37,10 @@ struct ingress_t {
 @pa_container_size("ingress", "ingress.shared.connection.client_port", 16)
 @pa_container_size("ingress", "ingress.shared.connection.server_port", 16)
 @pa_container_size("ingress", "ingress.shared.connection.vlan", 16)
-@pa_container_size("ingress", "ingress.shared.findings.version", 16)
-@pa_container_size("ingress", "ingress.shared.findings.suite", 16)
-@pa_container_size("ingress", "ingress.shared.findings.group", 16)
-@pa_container_size("ingress", "ingress.shared.findings.notes", 8)
+@pa_container_size("ingress", "ingress.found.version", 16)
+@pa_container_size("ingress", "ingress.found.suite", 16)
+@pa_container_size("ingress", "ingress.found.group", 16)
+@pa_container_size("ingress", "ingress.found.notes", 8)
 @pa_container_size("ingress", "ingress.mark", 16)
 // The shared code takes metadata to start at zero, as it does on BMv2.
 @pa_auto_init_metadata
@@ -64,7 +65,7 @@ parser GateIngressParser(packet_in packet, out headers_t hdr, out ingress_t ingr
     state findings {
         second_pass.set(8w1);
         findings_h found = packet.lookahead<findings_h>();
-        meta.findings = FINDINGS(found);
+        ingress.found = FINDINGS(found);
         meta.outcome = found.OUTCOME;
         packet.advance(PORT_METADATA_SIZE);
         transition ethernet;
@@ -91,33 +92,54 @@ control GateIngress(inout headers_t hdr, inout ingress_t ingress,
     Hash<slot_t>(HashAlgorithm_t.CRC16) slot_hash;
     Hash<bit<32>>(HashAlgorithm_t.IDENTITY) shift;
 
-    apply {
-        bit<32> now = shift.get({14w1, parsed.global_tstamp[47:30]});
-        ports.apply(hdr, meta, intrinsic.ingress_port);
-        slot_t slot = slot_hash.get(ENDS);
-        gate.apply(hdr, meta, slot, now);
+    bit<32> now;
+    slot_t slot;
 
-        manager.ucast_egress_port = meta.egress_port;
-        // Reading the parser's error also keeps Tofino from dropping frames that end early.
-        if (meta.route == DROP || parsed.parser_err & PARSER_ERROR_FCS != 0) {
-            deparser.drop_ctl = 1;
+    // A table can take only 32 bits from the hash units, so each hash has an action of its own.
+    action read_clock() { now = shift.get({14w1, parsed.global_tstamp[47:30]}); }
+    action choose_slot() { slot = slot_hash.get(ENDS); }
+
+    action deliver(MirrorType_t copy, DigestType_t digest) {
+        manager.ucast_egress_port = (bit<9>)meta.punt.out_port;
+        manager.bypass_egress = 1;
+        deparser.mirror_type = copy;
+        deparser.digest_type = digest;
+        ingress.session = COPY_SESSION;
+    }
+    action divert(DigestType_t digest) {
+        manager.ucast_egress_port = meta.punt_port;
+        deparser.digest_type = digest;
+        hdr.punt = SHIM;
+    }
+    action resubmit() { deparser.resubmit_type = CHOSEN; }
+    action drop() { deparser.drop_ctl = 1; }
+
+    // Reading the parser's error also keeps Tofino from dropping frames that end early.
+    @hidden table carry_out {
+        key = {
+            parsed.parser_err : ternary;
+            meta.route : ternary;
         }
-        if (meta.route == RESUBMIT) {
-            deparser.resubmit_type = CHOSEN;
+        actions = { deliver; divert; resubmit; drop; }
+        const default_action = drop();
+        const entries = {
+            (WITH(PARSER_ERROR_FCS), _) : drop();
+            (_, FORWARD) : deliver(0, 0);
+            (_, FORWARD_AND_COPY) : deliver(CHOSEN, 0);
+            (_, FORWARD_AND_DIGEST) : deliver(0, CHOSEN);
+            (_, DIVERT) : divert(0);
+            (_, DIVERT_AND_DIGEST) : divert(CHOSEN);
+            (_, RESUBMIT) : resubmit();
         }
-        if (meta.route & DIVERT != 0) {
-            hdr.punt = SHIM;
-        } else {
-            manager.bypass_egress = 1;
-        }
-        if (meta.route & AND_COPY != 0) {
-            deparser.mirror_type = CHOSEN;
-            ingress.session = COPY_SESSION;
-        }
-        if (meta.route & AND_DIGEST != 0) {
-            deparser.digest_type = CHOSEN;
-            ingress.mark = hdr.tcp.sequence[15:0];
-        }
+    }
+
+    apply {
+        ports.apply(hdr, meta, intrinsic.ingress_port);
+        read_clock();
+        choose_slot();
+        gate.apply(hdr, meta, slot, now);
+        ingress.mark = hdr.tcp.sequence[15:0];
+        carry_out.apply();
     }
 }
 
@@ -136,7 +158,7 @@ control GateIngressDeparser(packet_out packet, inout headers_t hdr, in ingress_t
             mirror.emit<shim_h>(ingress.session, SHIM);
         }
         if (deparser.digest_type == CHOSEN) {
-            decisions.pack(DECISION(ingress.mark));
+            decisions.pack(DECISION(ingress.found, ingress.mark));
         }
         emit_frame.apply(packet, hdr);
     }

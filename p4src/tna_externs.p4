@@ -13,7 +13,6 @@
             __VA_ARGS__                                          \
         }                                                        \
     };
-#define PAIR_QUERY(name, index_t, query, half, ...) PAIR_UPDATE(name, index_t, query, __VA_ARGS__)
 #define EXECUTE(update, index, result) result = update.execute(index)
 
 #define WORD_REGISTER(name, index_t, count, new_word)                  \
@@ -39,4 +38,7 @@
 #define HASH(name, algorithm, result, ...) result = name.get(__VA_ARGS__)
 
 // Prefixes go into SRAM, since the TCAM is far too small for them.
-#define PREFIX_TABLE @alpm(1) @alpm_partitions(2048) @alpm_subtrees_per_partition(2)
+#define PREFIX_TABLE @alpm(1) @alpm_partitions(1024) @alpm_subtrees_per_partition(2)
+
+// Judging every frame costs Tofino nothing, and only a first pass keeps the result.
+#define IF_SERVER_HELLO

@@ -1,5 +1,5 @@
 // Judges a ServerHello by the policy's tables. The switch lets through only what it is sure of:
-// a value that is in no table, or an exception that did not fit, leaves it to the inspector.
+// a value that is in no table leaves it to the inspector.
 #pragma once
 
 struct rulings_t {
@@ -12,13 +12,11 @@ struct rulings_t {
     bit<1> version_blocked;
     bit<1> suite_blocked;
     bit<1> group_blocked;
-    bit<1> waived;
+    bit<3> if_waived;  // the outcome, should an exception hold
 }
 
 control Verdict(in hello_t hello, in connection_t connection, in generation_t generation,
                 in bit<16> payload_length, inout findings_t findings, inout rulings_t rulings) {
-    bit<16> server_class = 0;
-    bit<16> client_class = 0;
     bit<16> hello_end;
     bit<16> record_end;
     bit<16> beside_share;
@@ -51,43 +49,6 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
     @name(".versions") RULING_TABLE(versions, findings.version, rule_version, VERSION_ENTRIES)
     @name(".cipher_suites") RULING_TABLE(cipher_suites, hello.suite, rule_suite, SUITE_ENTRIES)
     @name(".groups") RULING_TABLE(groups, hello.group, rule_group, GROUP_ENTRIES)
-
-    // Prefixes that the same exceptions hold for share a class, so 10,000 need few waivers.
-    action set_server_class(bit<16> number) { server_class = number; }
-    action set_client_class(bit<16> number) { client_class = number; }
-
-#define CLASS_TABLE(title, field, set)               \
-    table title {                                   \
-        key = {                                     \
-            generation : exact @name("generation"); \
-            field : lpm @name("address");           \
-        }                                           \
-        actions = { set; @defaultonly NoAction; }   \
-        const default_action = NoAction;            \
-        size = PREFIX_ENTRIES;                      \
-    }
-
-    PREFIX_TABLE @name(".server_classes") CLASS_TABLE(server_classes, connection.server, set_server_class)
-    PREFIX_TABLE @name(".client_classes") CLASS_TABLE(client_classes, connection.client, set_client_class)
-
-    // An entry demands 0 for each check that its exception does not waive.
-    action waive() { rulings.waived = 1; }
-    @name(".waivers") table waivers {
-        key = {
-            generation : exact @name("generation");
-            server_class : ternary @name("server_class");
-            client_class : ternary @name("client_class");
-            connection.server_port : ternary @name("port");
-            connection.tagged : ternary @name("tagged");
-            connection.vlan : ternary @name("vlan");
-            rulings.version_blocked : ternary @name("version_blocked");
-            rulings.suite_blocked : ternary @name("suite_blocked");
-            rulings.group_blocked : ternary @name("group_blocked");
-        }
-        actions = { waive; @defaultonly NoAction; }
-        const default_action = NoAction;
-        size = WAIVER_ENTRIES;
-    }
 
     // The lengths must account for every byte: one version, one key share, at most one PSK.
     action accept_shape(bit<1> resumed) {
@@ -142,9 +103,6 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
         cipher_suites.apply();
         groups.apply();
         shapes.apply();
-        server_classes.apply();
-        client_classes.apply();
-        waivers.apply();
 
         rulings.past_record = hello_end |-| record_end;
         rulings.past_segment = hello_end |-| payload_length;
