@@ -14,7 +14,7 @@ from topologies.lab.waiting import wait_until
 Event = dict[str, Any]
 
 # Events reach the log within 0.1 s. Only their absence has to be waited out.
-EVENT_DELAY = 0.3
+EVENT_DELAY = 0.15
 
 
 class Gate:
@@ -31,6 +31,7 @@ class Gate:
     def start(
         self, policy: str | Path = EXAMPLE_POLICY, *options: Argument, enforce: bool = True
     ) -> None:
+        self.enforcing = enforce
         mode = ["--enforce"] if enforce else []
         self.launch("--policy", policy, *mode, "--events", self.event_log, *self.device, *options)
 

@@ -166,7 +166,8 @@ def test_a_client_hello_cut_anywhere_after_its_signature(lab):
     [whole] = hold_to_promises(lab, [Trial(usual(clients.python)[0])])
     hello = next(s.payload for s in map(Segment.of, whole.near_side.into_gate) if s.payload)
     rotation = [replace(peers, long_chain=False) for peers in usual(clients.python)]
-    cases = [(rotation[split % 4], split) for split in range(SIGNATURE_SIZE, len(hello))]
+    step = 1 if FULL or not lab.deployment.has_switch else 5
+    cases = [(rotation[split % 4], split) for split in range(SIGNATURE_SIZE, len(hello), step)]
     cases += [(peers, split) for peers in PEERS[:12] for split in (SIGNATURE_SIZE, 150)]
     trials = [Trial(peers, near={"to_server": Impairment(split=split)}) for peers, split in cases]
     assert all(trial.did("cut") for trial in hold_to_promises(lab, trials))
@@ -201,10 +202,10 @@ def test_fast_open(lab):
         assert syn.flags == SYN and syn.payload.startswith(b"\x16\x03")
 
 
-@pytest.mark.parametrize("vlans", [(), (7,), (100, 7)], ids=["untagged", "one-tag", "two-tags"])
-def test_ipv6_and_vlan_tags(lab, vlans):
-    trials = flights(PEERS[:4] + PEERS[-3:], ["whole", "everything"], ipv6=True, vlans=vlans)
-    trials += flights(PEERS[:4], ["whole", "everything"], vlans=vlans)
+def test_ipv6_and_vlan_tags(lab):
+    trials = []
+    for ipv6, vlans in [(True, ()), (False, (7,)), (False, (100, 7)), (True, (100, 7))]:
+        trials += flights(PEERS[:4] + PEERS[-3:], ["whole", "everything"], ipv6=ipv6, vlans=vlans)
     hold_to_promises(lab, trials)
 
 

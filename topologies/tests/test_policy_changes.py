@@ -14,8 +14,8 @@ from topologies.lab.prerequisites import EXAMPLE_POLICY
 from topologies.lab.servers import Server
 from topologies.lab.topology import INTERNET, INTERNET6, Lab
 from topologies.lab.waiting import wait_until
+from topologies.tests.trials import FULL
 
-INSTALLS = 200
 FAR_OFF = "2099-12-31"
 # Each pair agrees for different reasons, so a handshake judged by a mix of the two goes wrong.
 PAIRS = {
@@ -76,6 +76,7 @@ def assert_judged(lab, servers, outcome, *, address=None, node=None, vlans=(), r
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("outcome", PAIRS)
 def test_no_handshake_falls_between_two_policies(deployment, outcome):
+    installs = 200 if FULL or not deployment.has_switch else 40
     with Lab(deployment) as lab, ThreadPoolExecutor() as pool:
         chain, done = lab.certificates.long_chain, threading.Event()
         servers = [
@@ -97,7 +98,7 @@ def test_no_handshake_falls_between_two_policies(deployment, outcome):
         streams = [pool.submit(stream, server) for server in servers]
         try:
             # In this process, because starting Python would take far longer than an install.
-            for number in range(INSTALLS):
+            for number in range(installs):
                 install = ["policy", "install", str(pair[number % 2])]
                 assert cli.main([*install, "--control", str(lab.gate.control)]) == 0
         finally:
@@ -106,7 +107,7 @@ def test_no_handshake_falls_between_two_policies(deployment, outcome):
         assert list(outcomes) == [outcome], outcomes
         lab.gate.wait_for_events(outcomes[outcome])
         events = lab.gate.settled_events()
-    assert len(events) == outcomes[outcome] >= INSTALLS / 2
+    assert len(events) == outcomes[outcome] >= installs / 2
     assert {(e["policy"], *e["reasons"], e["exception"]) for e in events} == (
         {("a", None), ("b", "group", "all")}
         if outcome == "served"

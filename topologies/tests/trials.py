@@ -1,6 +1,7 @@
 """Runs many real handshakes at once across impairing links, and holds each to the promises."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,6 +16,8 @@ from topologies.lab.waiting import wait_until
 
 # Whether BMv2, which is slow, gets as much traffic as XDP.
 FULL = bool(os.environ.get("TLSGATE_FULL_TESTS"))
+NO_EVENT = "no event"
+_uninspected = defaultdict(set)
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class Trial:
 
     def _event_faults(self, events, passes, enforcing):
         if len(events) != 1:
-            yield f"{len(events)} events: {events}"
+            yield f"several events: {events}" if events else NO_EVENT
             return
         [event] = events
         verdicts = ["compliant" if self.peers.allowed else "violation"]
@@ -118,23 +121,36 @@ def hold_to_promises(lab, trials, at_once=24):
     servers = [server_for(lab, trial.peers, shared) for trial in trials]
     with ThreadPoolExecutor(at_once) as pool:
         list(pool.map(lambda trial, server: trial.run(lab, server), trials, servers))
-    enforcing = lab.gate.status()["enforcing"]
 
-    def faults(events):
-        by_address = {}
-        for event in events:
-            by_address.setdefault(event["server_ip"], []).append(event)
+    def faults():
+        by_address = defaultdict(list)
+        for event in lab.gate.settled_events():
+            by_address[event["server_ip"]].append(event)
+        unseen = {trial.address for trial in trials if not by_address[trial.address]}
+        excused = unseen if unseen and _found_no_room(lab, unseen) else ()
         return [
             f"{fault}: {trial}"
             for trial in trials
-            for fault in trial.faults(by_address.get(trial.address, []), enforcing)
+            for fault in trial.faults(by_address[trial.address], lab.gate.enforcing)
+            if not (fault == NO_EVENT and trial.address in excused)
         ]
 
-    with suppress(TimeoutError):
-        wait_until(lambda: not faults(lab.gate.events()), "the last frames and events")
-    found = faults(lab.gate.settled_events())
-    assert not found, f"{len(found)} faults in {len(trials)} trials:\n" + "\n".join(found[:20])
+    if found := faults():
+        with suppress(TimeoutError):
+            wait_until(lambda: not faults(), "the last frames and events")
+        found = faults()
+    assert not found, "\n".join([f"{len(found)} faults", *found[:20], str(lab.gate.counters())])
     return trials
+
+
+def _found_no_room(lab, unseen):
+    """A monitoring switch cannot hold back a flow whose slot is taken. It must count it."""
+    if lab.gate.enforcing or not lab.deployment.has_switch:
+        return False
+    counted = lab.gate.counters()["no_room"] >= len(_uninspected[lab.directory] | unseen)
+    if counted:
+        _uninspected[lab.directory] |= unseen
+    return counted
 
 
 def server_for(lab, peers, shared):
