@@ -7,6 +7,7 @@ OPERATIONS_PACKAGES := git logrotate systemd
 TEST_PACKAGES := clang-format-16 libclang-rt-16-dev chromium
 LAB_PACKAGES := iputils-ping mininet openssl
 PEER_PACKAGES := socat curl gnutls-bin openssh-client dropbear-bin tcpdump time
+BENCH_PACKAGES := iperf3 libndpi-bin time tshark
 C_FILES := $(shell find ebpf-fallback bench topologies -name '*.[ch]' -not -path 'bench/baseline/*' 2>/dev/null)
 
 # Installs those of the Debian packages in $(1) that are missing.
@@ -27,6 +28,16 @@ all: build-packages
 
 build-packages:
 	$(call install_packages,$(BUILD_PACKAGES))
+
+.PHONY: tofino
+tofino:
+	@command -v p4c-barefoot >/dev/null || { echo "This needs p4c's Tofino back end: see docs/tofino.md."; exit 2; }
+	@$(MAKE) --no-print-directory --silent --jobs 2 -f p4src/build.mk tofino
+
+.PHONY: bench
+bench: test-tools
+	$(call install_packages,$(BENCH_PACKAGES))
+	$(BIN)/python -m bench $(BENCH)
 
 .PHONY: build/four-slots
 build/four-slots:

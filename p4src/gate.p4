@@ -32,7 +32,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
     HASHES
 
     mode_t mode;
-    situation_t it = {0, 0, NO_ORDER, 0, READ, 0, 0, PASSED};
+    situation_t it = {0, READ, 0, 0, PASSED};
     rulings_t rulings = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     bit<16> payload_length;
     bit<32> fingerprint;
@@ -70,13 +70,6 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
 
     apply {
         policy_selector.apply();
-        if (hdr.tcp.isValid()) {
-            it.tcp_flags = hdr.tcp.flags;
-        }
-        if (hdr.answer.isValid()) {
-            it.order = hdr.answer.order;
-            it.answer_flags = hdr.answer.flags;
-        }
         lengths.apply(hdr, meta.ip_length, payload_length);
         operations.apply(hdr, meta, mode.one_way, it, mark, new_state);
         take_fingerprint();
@@ -111,9 +104,9 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
         if (meta.side == NOWHERE || (meta.side == INSPECTOR && !hdr.flow.isValid())) {
             meta.route = DROP;
         } else if (meta.kind == SERVER_HELLO) {
-            outcomes.apply(meta, it, rulings);
+            outcomes.apply(hdr, meta, it, rulings);
         } else {
-            routing.apply(meta, it, payload_length);
+            routing.apply(hdr, meta, it, payload_length);
         }
         IF_SERVER_HELLO {
             exceptions.apply(meta.connection, mode.generation, rulings, meta.findings);

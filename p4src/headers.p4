@@ -216,9 +216,6 @@ struct mode_t {
 // What is known of a frame by the time that its way is chosen.
 struct situation_t {
     bit<1> may_drop;
-    bit<8> tcp_flags;
-    bit<8> order;
-    bit<8> answer_flags;
     bit<8> operation;
     bit<8> exceeded;
     bit<8> owns;

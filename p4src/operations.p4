@@ -16,11 +16,11 @@ control Operations(in headers_t hdr, in metadata_t meta, in bit<1> one_way, inou
         key = {
             meta.side : ternary;
             meta.kind : ternary;
-            it.tcp_flags : ternary;
+            hdr.tcp.flags : ternary;
             meta.outcome : ternary;
             one_way : ternary;
-            it.order : ternary;
-            it.answer_flags : ternary;
+            hdr.answer.order : ternary;
+            hdr.answer.flags : ternary;
         }
         actions = { by_answer; by_sequence; by_acknowledged; }
         const default_action = by_sequence(READ, UNCHANGED);

@@ -1,7 +1,8 @@
 // What the first pass makes of a ServerHello. The first row that matches is taken.
 #pragma once
 
-control Outcomes(inout metadata_t meta, in situation_t it, inout rulings_t rulings) {
+control Outcomes(in headers_t hdr, inout metadata_t meta, in situation_t it,
+                 inout rulings_t rulings) {
     action conclude(bit<3> outcome, bit<3> if_waived) {
         meta.findings.OUTCOME = outcome;
         rulings.if_waived = if_waived;
@@ -22,7 +23,7 @@ control Outcomes(inout metadata_t meta, in situation_t it, inout rulings_t rulin
             it.operation : ternary;
             it.owns : ternary;
             it.state : ternary;
-            it.tcp_flags : ternary;
+            hdr.tcp.flags : ternary;
             rulings.past_record : ternary;
             rulings.past_segment : ternary;
             it.may_drop : ternary;

@@ -12,7 +12,8 @@
 #define UNINSPECTED 6
 #define TALLIES 8
 
-control Routing(inout metadata_t meta, in situation_t it, in bit<16> payload_length) {
+control Routing(in headers_t hdr, inout metadata_t meta, in situation_t it,
+                in bit<16> payload_length) {
     @name(".tallies") PACKET_COUNTER(tallies, TALLIES)
 
     action go(bit<8> way, bit<8> flags, bit<8> tally) {
@@ -49,9 +50,9 @@ control Routing(inout metadata_t meta, in situation_t it, in bit<16> payload_len
             it.owns : ternary;
             it.state : ternary;
             payload_length : ternary;
-            it.tcp_flags : ternary;
-            it.order : ternary;
-            it.answer_flags : ternary;
+            hdr.tcp.flags : ternary;
+            hdr.answer.order : ternary;
+            hdr.answer.flags : ternary;
             meta.tunnel : ternary;
         }
         actions = { go; }

@@ -39,14 +39,22 @@ control Owner(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> 
         }
     })
 
-    apply {
-        if (operation == CLAIM) {
-            EXECUTE(claim_slot, slot, owns);
-        } else if (operation & VACATE != 0) {
-            EXECUTE(vacate_slot, slot, owns);
-        } else {
-            EXECUTE(check_owner, slot, owns);
+    action do_claim_slot() { EXECUTE(claim_slot, slot, owns); }
+    action do_vacate_slot() { EXECUTE(vacate_slot, slot, owns); }
+    action do_check_owner() { EXECUTE(check_owner, slot, owns); }
+    @hidden table ownership {
+        key = { operation : ternary; }
+        actions = { do_claim_slot; do_vacate_slot; do_check_owner; @defaultonly NoAction; }
+        const default_action = NoAction;
+        const entries = {
+            CLAIM : do_claim_slot();
+            WITH(VACATE) : do_vacate_slot();
+            _ : do_check_owner();
         }
+    }
+
+    apply {
+        ownership.apply();
     }
 }
 
@@ -83,16 +91,24 @@ control FlowState(in slot_t slot, in bit<8> operation, in bit<32> identity, in b
         result = (bit<8>)value.second;
     })
 
-    apply {
-        if (operation == CLAIM) {
-            EXECUTE(open_state, slot, state);
-        } else if (operation & SETTLE != 0) {
-            EXECUTE(settle_state, slot, state);
-        } else if (operation == CHECK) {
-            EXECUTE(check_state, slot, state);
-        } else {
-            EXECUTE(mask_state, slot, state);
+    action do_open_state() { EXECUTE(open_state, slot, state); }
+    action do_settle_state() { EXECUTE(settle_state, slot, state); }
+    action do_check_state() { EXECUTE(check_state, slot, state); }
+    action do_mask_state() { EXECUTE(mask_state, slot, state); }
+    @hidden table transitions {
+        key = { operation : ternary; }
+        actions = { do_open_state; do_settle_state; do_check_state; do_mask_state; @defaultonly NoAction; }
+        const default_action = NoAction;
+        const entries = {
+            CLAIM : do_open_state();
+            WITH(SETTLE) : do_settle_state();
+            CHECK : do_check_state();
+            _ : do_mask_state();
         }
+    }
+
+    apply {
+        transitions.apply();
     }
 }
 
@@ -100,11 +116,19 @@ control FlowState(in slot_t slot, in bit<8> operation, in bit<32> identity, in b
 control AnswerStart(in slot_t slot, in bit<8> operation, in bit<32> mark, inout bit<32> start) {
     WORD_REGISTER(starts, slot_t, SLOTS, mark)
 
-    apply {
-        if (operation == CLAIM) {
-            EXECUTE(write_starts, slot, start);
-        } else {
-            EXECUTE(read_starts, slot, start);
+    action do_write_starts() { EXECUTE(write_starts, slot, start); }
+    action do_read_starts() { EXECUTE(read_starts, slot, start); }
+    @hidden table marks {
+        key = { operation : ternary; }
+        actions = { do_write_starts; do_read_starts; @defaultonly NoAction; }
+        const default_action = NoAction;
+        const entries = {
+            CLAIM : do_write_starts();
+            _ : do_read_starts();
         }
+    }
+
+    apply {
+        marks.apply();
     }
 }
