@@ -30,7 +30,12 @@ def measure(quick: bool) -> list[Row]:
         return [
             row(f"run, until it is in force, on {deployment}", start, "s"),
             row("status", _seconds(gate.tlsgate, "status"), "s", target="< 0.3"),
-            row("policy check", _seconds(gate.tlsgate, "policy", "check", "nist"), "s", target="< 0.3"),
+            row(
+                "policy check",
+                _seconds(gate.tlsgate, "policy", "check", "nist"),
+                "s",
+                target="< 0.3",
+            ),
             row("policy install, the slowest shipped policy", install, "s", target="< 1"),
             row("policy install, 10,000 exceptions", _seconds(gate.install, large, runs=3), "s"),
         ]

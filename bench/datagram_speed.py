@@ -3,7 +3,6 @@
 python -m bench.datagram_speed [--quick]
 """
 
-import argparse
 import shutil
 import struct
 import tempfile
@@ -12,8 +11,9 @@ from pathlib import Path
 from statistics import median
 
 from bench import traffic
-from bench.audit_speed import Cost, _audit, _expect_lines, _row, _run
+from bench.audit_speed import Cost, _audit, _expect_lines, _run
 from bench.handshakes import Flight
+from bench.results import Row, main, row
 from topologies.lab.certificates import Certificates
 from topologies.lab.datagram_peers import (
     X25519,
@@ -101,7 +101,7 @@ def _rate(tool: Tool, folder: Path, pool: list[list[Flight]], count: int) -> int
     return round(count / (seconds[1] - seconds[0]))
 
 
-def measure(quick: bool) -> list[dict]:
+def measure(quick: bool) -> list[Row]:
     distinct, count = (1000, 30_000) if quick else (4000, 100_000)
     with tempfile.TemporaryDirectory() as scratch:
         folder, rows = Path(scratch), []
@@ -123,13 +123,9 @@ def measure(quick: bool) -> list[dict]:
                 peer = _rate(tool, folder, pool, size) if shutil.which(name.lower()) else None
                 label = f"audit of {count:,} {what} handshakes, beside {name}"
                 label += "" if peer else " (skipped: not installed)"
-                rows.append(_row(label, ours, "handshakes per CPU second", peer, "2x"))
+                rows.append(row(label, ours, "handshakes per CPU second", peer, "2x"))
     return rows
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--quick", action="store_true", help="fewer handshakes")
-    for each in measure(parser.parse_args().quick):
-        peer = f", peer {each['peer']:,}" if each["peer"] else ""
-        print(f"{each['what']}: {each['ours']:,} {each['unit']}{peer} (target {each['target']})")
+    main(measure)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import duckdb
 
+from bench.results import Row, row, show
 from tlsgate.native.judging import Judge
 from tlsgate.policy.loading import load
 from tlsgate.registry import CIPHER_SUITES, GROUPS, VERSIONS, name_of
@@ -110,12 +111,20 @@ def write_log(path: Path, events: int, policy: str) -> None:
     database.execute(f"COPY ({query}) TO ? (FORMAT json)", [str(path)])
 
 
-def measure(quick: bool) -> list[dict]:
+def measure(quick: bool) -> list[Row]:
     events = 500_000 if quick else 10_000_000
     with tempfile.TemporaryDirectory() as folder:
         log, page = Path(folder, "events.jsonl"), Path(folder, "report.html")
         # In a process of its own, since a child's peak memory starts from its parent's.
-        generate = [sys.executable, __file__, "--sample", log, "--events", str(events)]
+        generate = [
+            sys.executable,
+            "-m",
+            "bench.report_speed",
+            "--sample",
+            log,
+            "--events",
+            str(events),
+        ]
         # Four in five handshakes break this policy, and violations are what a report keeps most of.
         generate += ["--policy", "nist-tls13"]
         subprocess.run(generate, check=True)
@@ -128,13 +137,7 @@ def measure(quick: bool) -> list[dict]:
         if status or f"<b>{events:,}</b>" not in page.read_text():
             raise RuntimeError(f"the report does not hold {events:,} handshakes: {said}")
     return [
-        {
-            "what": f"report --html on {events:,} events: {what}",
-            "ours": round(value, 2),
-            "peer": None,
-            "unit": unit,
-            "target": None if quick else target,
-        }
+        row(f"report --html on {events:,} events: {what}", value, unit, target=target)
         for what, value, unit, target in (
             ("wall time", elapsed, "s", "< 20"),
             ("CPU time", usage.ru_utime + usage.ru_stime, "s", None),
@@ -153,9 +156,7 @@ def main() -> None:
     if arguments.sample:
         write_log(arguments.sample, arguments.events, arguments.policy)
         return
-    for row in measure(arguments.quick):
-        target = f" (target {row['target']})" if row["target"] else ""
-        print(f"{row['what']}: {row['ours']} {row['unit']}{target}")
+    show(measure(arguments.quick))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The XDP program beside the paper's design, on live frames, by the kernel's own clock."""
 
 import ctypes
+import json
 import os
 import random
 import re
@@ -14,42 +15,45 @@ from pathlib import Path
 from statistics import median
 
 from bench import traffic
-from bench.handshakes import Kind
+from bench.handshakes import Flight
 from bench.results import Row, main, row
 from bench.wire import Burst, raw_socket
-from topologies.lab.network import Process
+from topologies.lab.do_nothing import attach_do_nothing
+from topologies.lab.network import Node
 from topologies.lab.topology import Lab
 
 FLOWS = 2000
 YARDSTICK = Path("build/baseline").absolute()
 BULK_TURNS = 4
+_LIBBPF = ctypes.CDLL("libbpf.so.1")
 _SIDES = ("outside", "inside")
 
 
 def count_run_time() -> int:
     """Does what kernel.bpf_stats_enabled does, until the descriptor is closed."""
-    return int(ctypes.CDLL("libbpf.so.1").bpf_enable_stats(0))
+    return int(_LIBBPF.bpf_enable_stats(0))
 
 
-def run_time(processes: Sequence[Process]) -> int:
-    """Nanoseconds spent in the BPF programs that these processes have loaded."""
-    notes = (n for p in processes for n in Path(f"/proc/{p.popen.pid}/fdinfo").iterdir())
-    return sum(int(ns) for note in notes for ns in re.findall(r"run_time_ns:\s+(\d+)", _read(note)))
+def xdp_programs(node: Node) -> list[int]:
+    """Descriptors of the programs on the node's interfaces."""
+    links = json.loads(node.run("ip", "-json", "link").stdout)
+    ids = [link["xdp"]["prog"]["id"] for link in links if "xdp" in link]
+    programs = [_LIBBPF.bpf_prog_get_fd_by_id(each) for each in ids]
+    for program in programs:
+        node.cleanups.callback(os.close, program)
+    return programs
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_text()
-    except FileNotFoundError:
-        return ""
+def run_time(programs: Sequence[int]) -> int:
+    """Nanoseconds spent in them."""
+    notes = "".join(Path(f"/proc/self/fdinfo/{program}").read_text() for program in programs)
+    return sum(map(int, re.findall(r"run_time_ns:\s+(\d+)", notes)))
 
 
-def start_yardstick(lab: Lab, interface: str, mode: str) -> Process:
+def start_yardstick(lab: Lab, interface: str, mode: str) -> None:
     subprocess.run(["make", "-s", "-C", "bench/baseline", f"OUT={YARDSTICK}"], check=True)
     files = YARDSTICK / "paper_gate", YARDSTICK / "paper_gate.bpf.o"
-    process = lab.gate.node.spawn(*files, interface, mode)
-    process.wait_for_output("ready")
-    return process
+    lab.gate.node.spawn(*files, interface, mode).wait_for_output("ready")
 
 
 class Contender:
@@ -60,17 +64,19 @@ class Contender:
         self.sockets = [raw_socket(lab.server), raw_socket(lab.client)]
         if name == "tlsgate":
             lab.gate.start(enforce=False)
-            self.processes = [lab.gate.process]
+        elif name == "redirect":
+            attach_do_nothing(lab)
         else:
-            sides = _SIDES if name == "pass" else _SIDES[:1]
-            self.processes = [start_yardstick(lab, side, name) for side in sides]
+            for side in _SIDES if name == "pass" else _SIDES[:1]:
+                start_yardstick(lab, side, name)
+        self.programs = xdp_programs(lab.gate.node)
 
     def spend(self, turns: Sequence[tuple[bool, str, Burst]]) -> Counter[str]:
         spent: Counter[str] = Counter()
-        before = run_time(self.processes)
+        before = run_time(self.programs)
         for from_client, part, burst in turns:
             burst.send(self.sockets[from_client])
-            before, earlier = run_time(self.processes), before
+            before, earlier = run_time(self.programs), before
             spent[part] += before - earlier
         return spent
 
@@ -107,13 +113,13 @@ def _turns(connections: Sequence[traffic.Connection]) -> list[tuple[bool, str, B
 def _costs(
     contenders: dict[str, Contender], connections: Iterator[traffic.Connection], rounds: int
 ) -> dict[str, dict[str, float]]:
-    """For tlsgate and the yardstick: nanoseconds for each flow, above `pass`; the median round."""
-    samples: dict[str, list[dict[str, float]]] = {"tlsgate": [], "batch": [], "pass": []}
+    """Nanoseconds for each flow, above those of `pass`, in the median round."""
+    samples: dict[str, list[dict[str, float]]] = {name: [] for name in contenders}
     for _ in range(rounds):
         turns = _turns(list(islice(connections, FLOWS)))
         order = random.sample(list(contenders), len(contenders))
         spent = {name: contenders[name].spend(turns) for name in order}
-        for name, parts in (("tlsgate", 3), ("batch", 2)):
+        for name, parts in (("tlsgate", 3), ("redirect", 3), ("batch", 2)):
             cost = {part: (spent[name][part] - ns) / FLOWS for part, ns in spent["pass"].items()}
             cost["whole"] = sum(cost[part] for part in ("flight", "server", "client")[:parts])
             cost["bulk"] /= BULK_TURNS
@@ -125,36 +131,47 @@ def _costs(
     }
 
 
-def measure(quick: bool) -> list[Row]:
-    rounds = 7 if quick else 25
-    mixes: dict[str, Sequence[tuple[int, Kind]]] = {
-        name: [(n, kind) for n, kind in traffic.PAPER_MIX if kind.version == v and not kind.resumed]
-        for name, v in (("TLS 1.3", "TLSv1.3"), ("TLS 1.2", "TLSv1.2"))
+def _pools(size: int) -> dict[str, list[list[Flight]]]:
+    def made(version: str) -> list[list[Flight]]:
+        mix = [(n, k) for n, k in traffic.PAPER_MIX if k.version == version and not k.resumed]
+        return traffic.handshakes(size, mix)
+
+    tls13 = made("TLSv1.3")
+    return {
+        "TLS 1.3, 4 kB chain": [each for each in tls13 if len(each[1][1]) > 4000],
+        "TLS 1.3, one small certificate": [each for each in tls13 if len(each[1][1]) <= 4000],
+        "TLS 1.2, 4 kB chain": made("TLSv1.2"),
     }
-    rows = []
+
+
+def measure(quick: bool) -> list[Row]:
+    rounds, pools, rows = 7 if quick else 25, _pools(100 if quick else 500), []
     with ExitStack() as stack:
         stack.callback(os.close, count_run_time())
         contenders = {
             name: Contender(name, stack.enter_context(Lab("xdp")))
-            for name in ("pass", "batch", "tlsgate")
+            for name in ("pass", "redirect", "batch", "tlsgate")
         }
-        for seed, (name, mix) in enumerate(mixes.items()):
-            pool = traffic.handshakes(100 if quick else 500, mix, seed)
+        # A NIC's queue stays on one CPU, and the programs run where their frames are sent.
+        stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        for seed, (name, pool) in enumerate(pools.items()):
             costs = _costs(contenders, traffic.connections(pool, rounds * FLOWS, seed), rounds)
-            ours, peer = costs["tlsgate"], costs["batch"]
-            rows += [
-                row(f"XDP, a {name} server flight", ours["flight"], "ns", peer["flight"], "half"),
-                row(
-                    f"XDP, a whole {name} connection", ours["whole"], "ns", peer["whole"], "no more"
-                ),
-            ]
+            ours, peer, least = costs["tlsgate"], costs["batch"], costs["redirect"]
+            for part, what, target in (
+                ("flight", "the server's flight", "half"),
+                ("whole", "the whole connection", "no more"),
+            ):
+                rows.append(row(f"XDP, {name}: {what}", ours[part], "ns", peer[part], target))
+                rows.append(row("  of which forwarding", least[part], "ns"))
         logged = len(contenders["tlsgate"].lab.gate.settled_events())
-        if logged != len(mixes) * rounds * FLOWS:
+        if logged != len(pools) * rounds * FLOWS:
             raise RuntimeError(f"only {logged} handshakes were logged")
     gross = ours["bulk"] + costs["pass"]["bulk"]
     return [
         *rows,
         row("XDP, a bulk data packet", ours["bulk"], "ns", peer["bulk"], "half"),
+        row("  of which forwarding", least["bulk"], "ns"),
         row("XDP, bulk packets a second for a core, with the floor", 1e3 / gross, "million"),
         row("XDP, cores for 100 Gbit/s of full frames", 100e9 / 8 / 1538 * gross / 1e9, "cores"),
     ]

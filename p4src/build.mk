@@ -25,7 +25,7 @@ tofino: $(TOFINO_TARGETS:%=build/%/fitted)
 build/%/fitted: $(filter-out p4src/bmv2%,$(wildcard p4src/*.p4))
 	@rm -rf $(@D) && mkdir -p $(@D)
 	{ p4c-barefoot --std p4-16 --target $* --arch $(if $(filter tofino2,$*),t2na,tna) \
-		-D__TARGET_TOFINO__=$(if $(filter tofino2,$*),2,1) -g -o $(@D) \
+		-D__TARGET_TOFINO__=$(if $(filter tofino2,$*),2,1) -g --disable-dark-allocation -o $(@D) \
 		--Wdisable=uninitialized-use --Wdisable=uninitialized-out-param \
 		--p4runtime-files $(@D)/p4info.txtpb --p4runtime-force-std-externs p4src/tna.p4 && \
 	  bfas --target $* -o $(@D)/pipe $(@D)/pipe/tna.bfa; } >$(@D)/build.log 2>&1 \

@@ -67,12 +67,14 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
     }
 
     action take_fingerprint() { HASH(fingerprint_hash, crc32, fingerprint, ENDS); }
+    action choose_bucket() { HASH(client_hash, crc16, bucket, {meta.connection.client}); }
 
     apply {
         policy_selector.apply();
         lengths.apply(hdr, meta.ip_length, payload_length);
         operations.apply(hdr, meta, mode.one_way, it, mark, new_state);
         take_fingerprint();
+        choose_bucket();
         if (meta.side == INSPECTOR) {
             it.may_drop = ~hdr.answer.flags[1:1];
         } else if (mode.scoped == 1) {
@@ -87,7 +89,6 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
 
         bit<32> identity = mark ^ fingerprint;
         if (it.operation == CLAIM && meta.side != OUTSIDE && mode.rate_limit != 0) {
-            HASH(client_hash, crc16, bucket, {meta.connection.client});
             limiter.apply(bucket, now, mode.rate_limit, it.exceeded);
         }
         if ((hdr.tcp.isValid() || meta.side == INSPECTOR) &&

@@ -11,6 +11,8 @@ HARMLESS = re.compile(
     r"standard P4Info for 'DynHash'|barefoot\.PortMetadata"
     # The compiler's own padding of the egress parser.
     r"|min_parse_depth_accept_loop will be unrolled"
+    # The assembler joins the two halves of a 32-bit hash.
+    r"|duplicate hash group|previous definition here|hash group \d mergeable|hash group definition"
     # A mapped IPv4 address is written in two parts. They do not overlap, so ORing them is right.
     r"|connection\.(client|server)\S* (in parser|is assigned in|previously assigned in) "
     r"state ingress::ipv4_"
@@ -26,7 +28,9 @@ class Use(NamedTuple):
 
 
 def resources(folder: Path) -> Use:
-    used: dict[str, Any] = json.loads((folder / "pipe/logs/resources.json").read_text())["resources"]
+    used: dict[str, Any] = json.loads((folder / "pipe/logs/resources.json").read_text())[
+        "resources"
+    ]
     stages = [stage for stage in used["mau"]["mau_stages"] if stage["logical_tables"]["ids"]]
     ingress = next(parser for parser in used["parser"]["parsers"] if parser["gress"] == "ingress")
     return Use(

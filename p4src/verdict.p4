@@ -57,14 +57,14 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
     }
     @hidden table shapes {
         key = {
-            hello.legacy_version : exact;
-            hello.session_id_length : exact;
-            before_extensions : exact;
-            beside_share : exact;
-            hello.has_version_before : exact;
-            hello.has_version_after : exact;
-            hello.has_key_before : exact;
-            hello.has_key_after : exact;
+            hello.legacy_version : ternary;
+            hello.session_id_length : ternary;
+            before_extensions : ternary;
+            beside_share : ternary;
+            hello.has_version_before : ternary;
+            hello.has_version_after : ternary;
+            hello.has_key_before : ternary;
+            hello.has_key_after : ternary;
         }
         actions = { accept_shape; NoAction; }
         const default_action = NoAction;

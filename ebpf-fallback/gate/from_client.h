@@ -5,6 +5,10 @@
 /* A SYN from further before the hello than this opens another connection. */
 #define TG_LONGEST_PREAMBLE (1 << 20)
 
+/* The platform's, for a hello that the switch has marked and for which there is no room here. If
+ * the server stays silent, the client must be reset before the switch gives the slot away. */
+TG_INLINE void tg_reset_at_timeout(tg_context *context, struct tg_packet *packet);
+
 /* Counts in windows of 2^30 ns, as a switch can. */
 TG_FUNCTION int tg_exceeds_rate(tg_context *context, const struct tg_packet *packet, u32 limit,
                                 u64 seed)
@@ -57,12 +61,13 @@ TG_INLINE struct tg_flow *tg_admit_hello(tg_context *context, struct tg_settings
         (*fate = tg_turn_away(context, TG_RATE_LIMITED, enforcing)) == TG_DROP)
         return 0;
     if (!(flow = tg_open_flow(context, settings, packet, flow, enforcing))) {
-        /* Behind a switch the mark is the switch's, and only the server name is lost. */
         if (!packet->punted)
             *fate = tg_turn_away(context, TG_NO_ROOM, enforcing);
+        else if (enforcing)
+            tg_reset_at_timeout(context, packet);
         return 0;
     }
-    flow->spare = packet->punted;
+    flow->left_to_switch = packet->punted;
     if (hello == TG_SSL2_HELLO)
         tg_ignore_client(&flow->handshake);
     return flow;
@@ -96,7 +101,7 @@ TG_INLINE int tg_watch_client(tg_context *context, struct tg_flow *flow, struct 
         return TG_FORWARD;
     }
     if (packet->tcp_flags & (TG_FIN | TG_RST)) {
-        flow->closed = flow->spare = true;
+        flow->closed = true;
         packet->order = TG_ORDER_CLOSE;
     }
     if (flow->state == TG_BLOCKED)

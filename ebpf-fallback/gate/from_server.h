@@ -92,7 +92,7 @@ TG_INLINE int tg_watch_server(tg_context *context, struct tg_flow *flow,
         return TG_FORWARD;
     if (flow->state == TG_BLOCKED)
         return tg_refuse_server(context, flow, packet);
-    flow->spare = flow->closed;
+    flow->left_to_switch = false;
     if (packet->flags & TG_COPY)
         flow->enforcing = false;
     return tg_follow_server(context, flow, packet);

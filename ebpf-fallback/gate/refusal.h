@@ -42,6 +42,6 @@ TG_INLINE enum tg_fate tg_refuse_client(tg_context *context, struct tg_flow *flo
     if (!flow->alerted || flow->server_reset || !(packet->tcp_flags & TG_ACK) ||
         packet->acknowledged != flow->forwarded + TG_ALERT_RECORD)
         return TG_FORWARD;
-    flow->server_reset = flow->closed = flow->spare = true;
+    flow->server_reset = flow->closed = true;
     return tg_send_instead(context, packet, packet->payload.sequence, TG_RST, false);
 }

@@ -11,10 +11,14 @@
 /* 0 if the way's flow is not a watched one that can be spared, and higher the older it is. */
 TG_FUNCTION u32 tg_rank_victim(tg_context *context, u32 way, u64 marks, u64 now)
 {
+    const struct tg_settings *settings = tg_settings(context);
     const struct tg_flow *flow = tg_flow_in(context, way);
 
-    if (!flow || tg_mark_in(marks, way) <= TG_WATCHED ||
-        !(flow->spare || now > flow->deadline + TG_GRACE))
+    if (!settings || !flow || tg_mark_in(marks, way) <= TG_WATCHED)
+        return 0;
+    /* With no controller to take its digests, nothing ends the flows that a switch has passed. */
+    bool orphaned = flow->left_to_switch && now > settings->swept + TG_GRACE;
+    if (!flow->closed && !orphaned && now <= flow->deadline + TG_GRACE)
         return 0;
     return 0xffffff - (flow->deadline > now ? tg_min((flow->deadline - now) >> 20, 0xfffffe) : 0);
 }

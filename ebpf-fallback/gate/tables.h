@@ -15,6 +15,7 @@ struct tg_settings {
     u64 seed;
     u64 clock_offset; /* from the monotonic clock to the calendar */
     u64 timeout;
+    u64 swept; /* when the controller last looked for timeouts */
     u32 bucket_mask, place_mask;
     u32 interfaces[2]; /* by tg_side, when there is no switch */
     u8 generation, enforcing, one_way;
@@ -65,8 +66,8 @@ struct tg_flow {
     u64 deadline;
     u16 ports[2]; /* by tg_side */
     bool enforcing, start_known;
-    bool spare;  /* still watched, but its room may be taken */
-    bool closed; /* by the client or by the gate */
+    bool left_to_switch; /* only its hello has come this way */
+    bool closed; /* by the client or by the gate: still watched, but its room may be taken */
     bool missed; /* a segment went on unread */
     bool timed_out, alerted, server_reset, link_from_inside;
     u8 refusals, link_length;

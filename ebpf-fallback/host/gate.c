@@ -72,6 +72,7 @@ TG_EXPORT void tg_gate_free(struct tg_gate *gate)
         munmap(gate->settings, heap_size(gate->flow_count));
     if (gate->datagrams)
         tg_datagrams_free(gate->datagrams);
+    free(gate->stragglers);
     free(gate->lines.text);
     free(gate->frames.text);
     free(gate);
@@ -91,6 +92,7 @@ TG_EXPORT bool tg_gate_configure(struct tg_gate *gate, bool enforcing, bool one_
     struct tg_settings *settings = gate->settings;
 
     settings->clock_offset = tg_read_clock(CLOCK_REALTIME) - tg_now();
+    settings->swept = tg_now();
     settings->timeout = timeout;
     settings->interfaces[TG_INSIDE] = inside;
     settings->interfaces[TG_OUTSIDE] = outside;

@@ -33,6 +33,8 @@ struct tg_gate {
     u8 generation;         /* by which it is judging datagrams just now */
     char name[TG_LONGEST_LABEL];
     struct tg_datagrams *datagrams;
+    struct tg_flow *stragglers; /* a ring of flows that found no room, by deadline */
+    u32 stragglers_added, stragglers_ended;
     struct tg_tally tally;
     struct tg_lines lines;
     struct tg_lines frames; /* to be sent: each a u16 length, a tg_return and the frame */
@@ -40,6 +42,7 @@ struct tg_gate {
 
 struct tg_gate *tg_gate_allocate(const char *name, u32 flows);
 void tg_gate_start_tables(struct tg_gate *gate);
+void tg_gate_add_straggler(struct tg_gate *gate, const struct tg_flow *flow);
 void tg_gate_log(struct tg_gate *gate, const struct tg_event *event);
 void tg_gate_inspect(struct tg_gate *gate, const void *punt, u32 size, bool from_xdp);
 

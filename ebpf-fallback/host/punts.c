@@ -40,7 +40,20 @@ TG_INLINE int tg_hand_over(tg_context *context, struct tg_packet *packet, bool e
     }
 }
 
-/* `from_xdp` is for a datagram that the XDP program has counted and handed over. */
+TG_INLINE void tg_reset_at_timeout(tg_context *context, struct tg_packet *packet)
+{
+    struct tg_flow flow = {
+        .deadline = tg_now() + context->gate->settings->timeout,
+        .enforcing = true,
+        .forwarded = packet->acknowledged,
+        .handshake.event.connection = packet->connection,
+    };
+
+    tg_keep_link_header(context, &flow, packet);
+    tg_gate_add_straggler(context->gate, &flow);
+}
+
+/* `from_xdp` is for a frame that the XDP program has counted and handed over. */
 void tg_gate_inspect(struct tg_gate *gate, const void *punt, u32 size, bool from_xdp)
 {
     u8 buffer[sizeof(struct tg_shim) + TG_LONGEST_FRAME + TG_LONGEST_DATAGRAM_REFUSAL];

@@ -1,6 +1,8 @@
 /* Ends the flows whose time is up, and forgets old ones. */
 #include "host/gate.h"
 
+#include <stdlib.h>
+
 #include "datagram/datagrams.h"
 #include "gate/punt.h"
 #include "gate/rewrite.h"
@@ -8,6 +10,7 @@
 
 /* A closed flow is watched for so many timeouts more, unless its room is needed. */
 #define LINGER 10
+#define STRAGGLERS 65536
 
 /* Sends an order to the switch, if there is one, and with `flags` a segment to the side `to`. */
 static void send_segment(struct tg_gate *gate, const struct tg_flow *flow, enum tg_side to,
@@ -80,7 +83,7 @@ static void time_out(tg_context *context, struct tg_flow *flow)
         send_segment(gate, flow, TG_OUTSIDE, TG_RST, TG_NO_ORDER);
     }
     send_segment(gate, flow, TG_INSIDE, 0, TG_ORDER_CLOSE);
-    flow->closed = flow->spare = flow->timed_out = true;
+    flow->closed = flow->timed_out = true;
     if (flow->state == TG_PASSED)
         tg_stop_watching(context, flow);
 }
@@ -104,6 +107,34 @@ static void sweep_flow(tg_context *context, u32 way, u64 marks, u64 now)
     }
 }
 
+static struct tg_flow *oldest_straggler(struct tg_gate *gate)
+{
+    return gate->stragglers_added == gate->stragglers_ended
+               ? NULL
+               : &gate->stragglers[gate->stragglers_ended % STRAGGLERS];
+}
+
+/* A client that has had an answer has moved on, and ignores the reset. */
+static void end_straggler(struct tg_gate *gate)
+{
+    const struct tg_flow *flow = oldest_straggler(gate);
+
+    if (blocks_silence(&(tg_context){.gate = gate}, flow))
+        send_segment(gate, flow, TG_INSIDE, TG_RST, TG_NO_ORDER);
+    gate->stragglers_ended++;
+}
+
+void tg_gate_add_straggler(struct tg_gate *gate, const struct tg_flow *flow)
+{
+    if (!gate->stragglers)
+        gate->stragglers = aligned_alloc(_Alignof(struct tg_flow), STRAGGLERS * sizeof(*flow));
+    if (!gate->stragglers)
+        return;
+    if (gate->stragglers_added - gate->stragglers_ended == STRAGGLERS)
+        end_straggler(gate);
+    gate->stragglers[gate->stragglers_added++ % STRAGGLERS] = *flow;
+}
+
 TG_EXPORT void tg_gate_sweep(struct tg_gate *gate)
 {
     tg_context context = {.gate = gate};
@@ -111,9 +142,12 @@ TG_EXPORT void tg_gate_sweep(struct tg_gate *gate)
     u64 now = tg_now();
 
     settings->clock_offset = tg_read_clock(CLOCK_REALTIME) - now;
+    settings->swept = now;
     gate->engine = gate->xdp ? TG_XDP : TG_CONTROLLER;
     for (u32 way = 0; way < gate->flow_count; way++)
         sweep_flow(&context, way, tg_read_marks(&context, way / TG_WAYS), now);
+    while (oldest_straggler(gate) && oldest_straggler(gate)->deadline <= now)
+        end_straggler(gate);
     gate->generation = settings->generation;
     tg_datagrams_expire(gate->datagrams, tg_policy(&context, gate->generation),
                         now + settings->clock_offset, TG_TIMEOUT);

@@ -15,21 +15,34 @@ struct {
     __type(value, struct tg_parcel);
 } tg_parcels SEC(".maps");
 
-TG_INLINE int tg_hand_over(tg_context *context, struct tg_packet *packet, bool enforcing)
+/* False if there is no room for it. */
+TG_FUNCTION int tg_send_to_controller(tg_context *context, const struct tg_packet *packet,
+                                      u32 as_copy)
 {
     struct tg_parcel *parcel = tg_element(&tg_parcels, 0);
+    TG_NOT_NULL(packet && parcel);
     u64 rest = tg_size(context) - packet->frame - 1;
 
-    if (!enforcing)
-        packet->flags |= TG_COPY;
     asm volatile("" : "+r"(rest));
-    if (parcel && rest < TG_LONGEST_FRAME &&
-        !bpf_xdp_load_bytes(context, packet->frame, parcel->frame, rest + 1)) {
-        tg_write_shim(&parcel->shim, packet, TG_PUNT_ETHER_TYPE);
-        if (!bpf_ringbuf_output(&tg_datagrams, parcel, sizeof(parcel->shim) + rest + 1, 0))
-            return enforcing ? TG_DROP : TG_FORWARD;
-    }
-    return tg_turn_away(context, TG_DATAGRAMS_LOST, enforcing);
+    if (rest >= TG_LONGEST_FRAME ||
+        bpf_xdp_load_bytes(context, packet->frame, parcel->frame, rest + 1))
+        return false;
+    tg_write_shim(&parcel->shim, packet, TG_PUNT_ETHER_TYPE);
+    parcel->shim.flags |= as_copy ? TG_COPY : 0;
+    return !bpf_ringbuf_output(&tg_datagrams, parcel, sizeof(parcel->shim) + rest + 1, 0);
+}
+
+TG_INLINE int tg_hand_over(tg_context *context, struct tg_packet *packet, bool enforcing)
+{
+    if (!tg_send_to_controller(context, packet, !enforcing))
+        tg_count(context, TG_DATAGRAMS_LOST);
+    return enforcing ? TG_DROP : TG_FORWARD;
+}
+
+TG_INLINE void tg_reset_at_timeout(tg_context *context, struct tg_packet *packet)
+{
+    if (!tg_send_to_controller(context, packet, true))
+        tg_count(context, TG_UNINSPECTED);
 }
 
 TG_INLINE int tg_forward(struct xdp_md *context, enum tg_side from)

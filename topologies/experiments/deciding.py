@@ -9,11 +9,11 @@ from itertools import product
 from bench import traffic
 from bench.handshakes import Kind
 from bench.wire import raw_socket
-from bench.xdp_speed import count_run_time, run_time
+from bench.xdp_speed import count_run_time, run_time, xdp_programs
 from topologies.experiments import results
 from topologies.experiments.results import Row, column, percentile
 from topologies.experiments.setups import STYLES
-from topologies.lab.network import Node, Process
+from topologies.lab.network import Node
 from topologies.lab.prerequisites import Deployment
 from topologies.lab.topology import Lab
 from topologies.lab.waiting import PATIENCE
@@ -44,7 +44,7 @@ class Host:
 
 
 def replay(
-    hosts: list[Host], connection: traffic.Connection, version: str, programs: list[Process]
+    hosts: list[Host], connection: traffic.Connection, version: str, programs: list[int]
 ) -> Row:
     """Sends each frame once the one before has crossed, and times the deciding one."""
     deciding = next(f for c, f in connection if not c and _NAMES_THE_GROUP[version] in f)
@@ -67,7 +67,7 @@ def measure(labs: Mapping[str, Lab], count: int) -> list[Row]:
         pool = traffic.handshakes(50, [(1, Kind(f"TLSv{version}", "P-256"))], seed)
         connections = list(traffic.connections(pool, count, seed))
         for first, (name, lab) in product(range(0, count, _TURN), labs.items()):
-            programs = [lab.gate.process] if name == Deployment.XDP else []
+            programs = xdp_programs(lab.gate.node) if name == Deployment.XDP else []
             for connection in connections[first : first + _TURN]:
                 times = replay(hosts[name], connection, version, programs)
                 rows.append({"setup": name, "TLS": version} | times)

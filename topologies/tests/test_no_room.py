@@ -47,20 +47,27 @@ def client_hello():
 def flood(lab, seconds):
     """Sends ClientHellos that nobody answers, each on a connection that is then abandoned."""
     hello, port, end = client_hello(), lab.new_port(), time.monotonic() + seconds
+    recent = []
     with lab.server.socket() as mute:
         mute.bind(("", port))
         mute.listen(4096)
         while time.monotonic() < end:
-            with lab.client.socket() as connection:
-                connection.connect((lab.new_address(), port))
-                connection.sendall(hello)
-                abandon(connection)
+            connection = lab.client.socket()
+            connection.connect((lab.new_address(), port))
+            connection.sendall(hello)
             time.sleep(0.005)
+            # A closed socket would answer the server's ACK with a reset, which ends the flow.
+            recent.append(connection)
+            if len(recent) > 50:
+                abandon(recent.pop(0))
+        for connection in recent:
+            abandon(connection)
 
 
 def abandon(connection):
     """In repair mode a socket closes without a word, so the gate sees no end of the flow."""
-    connection.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR, 1)
+    with connection:
+        connection.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR, 1)
 
 
 def attempt_all(pool, lab, targets):
@@ -97,10 +104,7 @@ def test_a_flood_of_unanswered_client_hellos(lab):
     assert not lab.gate.events(server_name="mute.test")
 
 
-def test_a_forbidden_answer_after_its_slot_was_reclaimed(lab, request):
-    if lab.deployment.has_switch:
-        reason = "a full flow table forgets a silent flow, which is then never reset"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
+def test_a_forbidden_answer_after_its_slot_was_reclaimed(lab):
     slow = servers(lab, "X25519")
     for server in slow:
         server.awake.clear()
