@@ -1,10 +1,12 @@
 """BMv2 beside a bare wire program, what it settles alone, and whether the controller keeps up."""
 
 import json
+import os
 import subprocess
 import time
 from collections.abc import Iterable
 from itertools import groupby
+from pathlib import Path
 from statistics import median
 
 from bench import traffic
@@ -59,11 +61,18 @@ def _replay(lab: Lab, frames: Iterable[tuple[bool, bytes]]) -> float:
     return time.perf_counter() - start
 
 
+def _cpu_seconds(lab: Lab) -> float:
+    stat = Path(f"/proc/{lab.gate.process.popen.pid}/stat").read_text().split()
+    return (int(stat[13]) + int(stat[14])) / os.sysconf("SC_CLK_TCK")
+
+
 def _handshakes(deployment: Deployment, count: int) -> list[Row]:
     connections = list(traffic.connections(traffic.handshakes(1000, seed=7), count, seed=7))
     with Lab(deployment) as lab:
         lab.gate.start(enforce=False)
+        idle = _cpu_seconds(lab)
         seconds = _replay(lab, traffic.interleaved(connections, AT_ONCE))
+        busy = _cpu_seconds(lab) - idle
         wait_until(
             lambda: lab.gate.status()["events"]["written"] == len(lab.gate.settled_events()),
             "the log",
@@ -75,6 +84,7 @@ def _handshakes(deployment: Deployment, count: int) -> list[Row]:
     return [
         row(f"{deployment}: handshakes through BMv2", count / seconds, "a second"),
         row(f"{deployment}: digests and punts", emitted / seconds, "a second"),
+        row(f"{deployment}: the controller's CPU meanwhile", 100 * busy / seconds, "% of a core"),
         row(
             f"{deployment}: punts not taken",
             counters["switch_punted"] - counters["punts"],

@@ -7,9 +7,15 @@
 
 #define MAP_IPV4(address, ipv4) address = (address_t)ipv4 | 0xffff00000000
 
-#define PAIR_REGISTER(name, index_t, count)   \
-    register<bit<32>>(count) name##_first;    \
+// These stand outside their controls, so that bmv2.p4 can look at a slot's state.
+#define HALVES(name, count)                \
+    register<bit<32>>(count) name##_first; \
     register<bit<32>>(count) name##_second;
+HALVES(owners, SLOTS)
+HALVES(states, SLOTS)
+HALVES(rates, RATE_SLOTS)
+
+#define PAIR_REGISTER(name, index_t, count)
 #define PAIR_UPDATE(name, index_t, update, ...)             \
     action update(in index_t index, out bit<8> result) {    \
         pair_t value;                                       \
@@ -39,6 +45,7 @@
 #define HASH(name, algorithm, result, ...) \
     hash(result, HashAlgorithm.algorithm, 1w0, __VA_ARGS__, 33w0x100000000)
 
+#define STAGE(number)
 #define PREFIX_TABLE
 
 #define IF_SERVER_HELLO if (meta.kind == SERVER_HELLO)

@@ -4,6 +4,7 @@
 // before its end.
 #pragma once
 
+#include "banks.p4"
 #include "lengths.p4"
 #include "slots.p4"
 #include "operations.p4"
@@ -21,9 +22,9 @@
 control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<32> now) {
     Lengths() lengths;
     Operations() operations;
-    RateLimit() limiter;
-    Owner() owner;
-    FlowState() flow_state;
+    BANKED(RateLimit, limiter)
+    BANKED(Owner, owner)
+    BANKED(FlowState, flow_state)
     AnswerStart() answer_start;
     Verdict() verdict;
     Outcomes() outcomes;
@@ -38,7 +39,7 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
     bit<32> fingerprint;
     bit<32> mark;
     bit<8> new_state;
-    bit<16> bucket;
+    bucket_t bucket;
 
     // Changing this one entry swaps the policy. With `scoped`, the scopes say where to enforce.
     @name(".set_mode")
@@ -88,15 +89,14 @@ control Gate(inout headers_t hdr, inout metadata_t meta, in slot_t slot, in bit<
         }
 
         bit<32> identity = mark ^ fingerprint;
-        if (it.operation == CLAIM && meta.side != OUTSIDE && mode.rate_limit != 0) {
-            limiter.apply(bucket, now, mode.rate_limit, it.exceeded);
-        }
+        IN_BANK(limiter, bucket, RATE_BITS, meta.side, it.operation, now, mode.rate_limit,
+                it.exceeded)
         if ((hdr.tcp.isValid() || meta.side == INSPECTOR) &&
             (it.exceeded == 0 || it.may_drop == 0)) {
-            owner.apply(slot, fingerprint, now, it.operation, it.owns);
+            IN_BANK(owner, slot, SLOT_BITS, fingerprint, now, it.operation, it.owns)
         }
         if (it.owns == 1) {
-            flow_state.apply(slot, it.operation, identity, new_state, it.state);
+            IN_BANK(flow_state, slot, SLOT_BITS, it.operation, identity, new_state, it.state)
         }
         if (it.owns == 1) {
             answer_start.apply(slot, it.operation, mark, meta.punt.mark);

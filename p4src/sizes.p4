@@ -12,7 +12,8 @@
 #define SLOT_TIMEOUT 64
 #endif
 
-#define RATE_SLOTS 65536
+#define RATE_BITS 16
+#define RATE_SLOTS (1 << RATE_BITS)
 #define PORTS 128
 
 // Each holds two generations of a policy.

@@ -2,8 +2,6 @@
 // touched once for a packet, as Tofino demands.
 #pragma once
 
-typedef bit<SLOT_BITS> slot_t;
-
 // What a packet does to its slot.
 #define READ 0
 #define CLAIM 1   // becomes its owner, unless another flow is waiting there
@@ -15,25 +13,25 @@ typedef bit<SLOT_BITS> slot_t;
 #define UNCHANGED 0xff
 #define NOT_LIVE (LIVE - 1)
 
-control Owner(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> operation,
-              inout bit<8> owns) {
+control Owner(in banked_slot_t slot, in bit<32> fingerprint, in bit<32> now,
+              in bit<8> operation, inout bit<8> owns) {
     // The owner's fingerprint, and when it claimed the slot or 0.
-    PAIR_REGISTER(owners, slot_t, SLOTS)
+    PAIR_REGISTER(owners, banked_slot_t, SLOTS >> BANK_BITS)
 
-    PAIR_UPDATE(owners, slot_t, claim_slot, {
+    PAIR_UPDATE(owners, banked_slot_t, claim_slot, {
         if (value.first == fingerprint || now - value.second > SLOT_TIMEOUT) {
             value.first = fingerprint;
             value.second = now;
             result = 1;
         }
     })
-    PAIR_UPDATE(owners, slot_t, vacate_slot, {
+    PAIR_UPDATE(owners, banked_slot_t, vacate_slot, {
         if (value.first == fingerprint) {
             value.second = 0;
             result = 1;
         }
     })
-    PAIR_UPDATE(owners, slot_t, check_owner, {
+    PAIR_UPDATE(owners, banked_slot_t, check_owner, {
         if (value.first == fingerprint) {
             result = 1;
         }
@@ -42,7 +40,7 @@ control Owner(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> 
     action do_claim_slot() { EXECUTE(claim_slot, slot, owns); }
     action do_vacate_slot() { EXECUTE(vacate_slot, slot, owns); }
     action do_check_owner() { EXECUTE(check_owner, slot, owns); }
-    @hidden table ownership {
+    STAGE(3) @hidden table ownership {
         key = { operation : ternary; }
         actions = { do_claim_slot; do_vacate_slot; do_check_owner; @defaultonly NoAction; }
         const default_action = NoAction;
@@ -58,13 +56,13 @@ control Owner(in slot_t slot, in bit<32> fingerprint, in bit<32> now, in bit<8> 
     }
 }
 
-// The fingerprint XOR the mark, which tells one connection from the next, and the state.
-PAIR_REGISTER(states, slot_t, SLOTS)
+control FlowState(in banked_slot_t slot, in bit<8> operation, in bit<32> identity,
+                  in bit<8> new_state, inout bit<8> state) {
+    // The fingerprint XOR the mark, which tells one connection from the next, and the state.
+    PAIR_REGISTER(states, banked_slot_t, SLOTS >> BANK_BITS)
 
-control FlowState(in slot_t slot, in bit<8> operation, in bit<32> identity, in bit<8> new_state,
-                  inout bit<8> state) {
     // A repeated hello has the same identity, and so changes nothing.
-    PAIR_UPDATE(states, slot_t, open_state, {
+    PAIR_UPDATE(states, banked_slot_t, open_state, {
         if (value.first != identity) {
             value.first = identity;
             if (value.second >= LIVE) {
@@ -75,18 +73,18 @@ control FlowState(in slot_t slot, in bit<8> operation, in bit<32> identity, in b
         }
         result = (bit<8>)value.second;
     })
-    PAIR_UPDATE(states, slot_t, settle_state, {
+    PAIR_UPDATE(states, banked_slot_t, settle_state, {
         if (value.first == identity) {
             value.second = (bit<32>)new_state;
         }
         result = (bit<8>)value.second;
     })
-    PAIR_UPDATE(states, slot_t, check_state, {
+    PAIR_UPDATE(states, banked_slot_t, check_state, {
         if (value.first == identity) {
             result = (bit<8>)value.second;
         }
     })
-    PAIR_UPDATE(states, slot_t, mask_state, {
+    PAIR_UPDATE(states, banked_slot_t, mask_state, {
         value.second = value.second & (bit<32>)new_state;
         result = (bit<8>)value.second;
     })
@@ -95,7 +93,7 @@ control FlowState(in slot_t slot, in bit<8> operation, in bit<32> identity, in b
     action do_settle_state() { EXECUTE(settle_state, slot, state); }
     action do_check_state() { EXECUTE(check_state, slot, state); }
     action do_mask_state() { EXECUTE(mask_state, slot, state); }
-    @hidden table transitions {
+    STAGE(4) @hidden table transitions {
         key = { operation : ternary; }
         actions = { do_open_state; do_settle_state; do_check_state; do_mask_state; @defaultonly NoAction; }
         const default_action = NoAction;
@@ -118,7 +116,7 @@ control AnswerStart(in slot_t slot, in bit<8> operation, in bit<32> mark, inout 
 
     action do_write_starts() { EXECUTE(write_starts, slot, start); }
     action do_read_starts() { EXECUTE(read_starts, slot, start); }
-    @hidden table marks {
+    STAGE(5) @hidden table marks {
         key = { operation : ternary; }
         actions = { do_write_starts; do_read_starts; @defaultonly NoAction; }
         const default_action = NoAction;

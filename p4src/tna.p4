@@ -42,6 +42,10 @@ struct ingress_t {
 @pa_container_size("ingress", "ingress.found.group", 16)
 @pa_container_size("ingress", "ingress.found.notes", 8)
 @pa_container_size("ingress", "ingress.mark", 16)
+// Two tables cannot write to one container in the same stage.
+@pa_solitary("ingress", "ingress.shared.side")
+@pa_solitary("ingress", "gate_it.may_drop")
+@pa_solitary("ingress", "gate_it.operation")
 // The shared code takes metadata to start at zero, as it does on BMv2.
 @pa_auto_init_metadata
 parser GateIngressParser(packet_in packet, out headers_t hdr, out ingress_t ingress,

@@ -37,6 +37,9 @@
     Hash<bit<16>>(HashAlgorithm_t.CRC16) client_hash;
 #define HASH(name, algorithm, result, ...) result = name.get(__VA_ARGS__)
 
+// A register cannot be split, so it gets its stage before the prefix tables fill that.
+#define STAGE(number) @stage(number)
+
 // Prefixes go into SRAM, since the TCAM is far too small for them.
 #define PREFIX_TABLE @alpm(1) @alpm_partitions(1024) @alpm_subtrees_per_partition(2)
 

@@ -13,6 +13,8 @@ HARMLESS = re.compile(
     r"|min_parse_depth_accept_loop will be unrolled"
     # The assembler joins the two halves of a 32-bit hash.
     r"|duplicate hash group|previous definition here|hash group \d mergeable|hash group definition"
+    # Tables that share a hash group each define their own part of it.
+    r"|exact hashtable \d+ does not exist in table"
     # A mapped IPv4 address is written in two parts. They do not overlap, so ORing them is right.
     r"|connection\.(client|server)\S* (in parser|is assigned in|previously assigned in) "
     r"state ingress::ipv4_"
@@ -49,7 +51,7 @@ def harmful_warnings(log: str) -> list[str]:
 
 def main(folder: Path) -> None:
     if harmful := harmful_warnings((folder / "build.log").read_text()):
-        sys.exit("\n".join(harmful))
+        sys.exit("\n".join([*harmful, "These may mean a wrong program: see docs/tofino.md."]))
     use, stages = resources(folder), {"tofino": 12, "tofino2": 20}[folder.name]
     print(
         f"{folder.name}: {use.stages} of {stages} stages, {use.parser_rows} of 256 parser rows, "

@@ -46,9 +46,9 @@ def schema(built):
     return Pipeline(built).schema
 
 
-def test_it_leaves_a_third_of_tofino_1s_stages_free(built):
+def test_it_leaves_a_third_of_the_stages_free(built):
     assert (built / f"pipe/{built.name}.bin").stat().st_size
-    assert resources(built).stages <= 8
+    assert resources(built).stages <= {"tofino": 8, "tofino2": 13}[built.name]
 
 
 def test_a_warning_that_something_was_dropped_is_an_error():
@@ -57,7 +57,8 @@ def test_a_warning_that_something_was_dropped_is_an_error():
 
 
 def test_there_are_65536_slots(schema):
-    assert {schema.registers[name].size for name in ("owners", "states", "starts")} == {65536}
+    for name in ("owners", "states", "starts"):
+        assert sum(bank.size for bank in schema.registers if bank.name.endswith(name)) == 65536
 
 
 def test_every_entry_that_the_controller_writes_fits_the_p4info(schema):
