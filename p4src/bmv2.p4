@@ -12,7 +12,7 @@
 #define EGRESS_CLONE 2
 
 parser GateParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
-              inout standard_metadata_t standard) {
+                  inout standard_metadata_t standard) {
     state start {
         transition ethernet;
     }
@@ -28,7 +28,8 @@ parser GateParser(packet_in packet, out headers_t hdr, inout metadata_t meta,
 #include "server_hello_states.p4"
 }
 
-control GateIngress(inout headers_t hdr, inout metadata_t meta, inout standard_metadata_t standard) {
+control GateIngress(inout headers_t hdr, inout metadata_t meta,
+                    inout standard_metadata_t standard) {
     Ports() ports;
     Gate() gate;
     slot_t slot;
@@ -95,4 +96,5 @@ control NoChecksum(inout headers_t hdr, inout metadata_t meta) {
     apply {}
 }
 
-V1Switch(GateParser(), NoChecksum(), GateIngress(), GateEgress(), NoChecksum(), GateDeparser()) main;
+V1Switch(GateParser(), NoChecksum(), GateIngress(), GateEgress(), NoChecksum(),
+         GateDeparser()) main;

@@ -16,26 +16,26 @@ HALVES(states, SLOTS)
 HALVES(rates, RATE_SLOTS)
 
 #define PAIR_REGISTER(name, index_t, count)
-#define PAIR_UPDATE(name, index_t, update, ...)             \
-    action update(in index_t index, out bit<8> result) {    \
-        pair_t value;                                       \
-        name##_first.read(value.first, (bit<32>)index);     \
-        name##_second.read(value.second, (bit<32>)index);   \
-        result = 0;                                         \
-        __VA_ARGS__                                         \
-        name##_first.write((bit<32>)index, value.first);    \
-        name##_second.write((bit<32>)index, value.second);  \
+#define PAIR_UPDATE(name, index_t, update, ...)            \
+    action update(in index_t index, out bit<8> result) {   \
+        pair_t value;                                      \
+        name##_first.read(value.first, (bit<32>)index);    \
+        name##_second.read(value.second, (bit<32>)index);  \
+        result = 0;                                        \
+        __VA_ARGS__                                        \
+        name##_first.write((bit<32>)index, value.first);   \
+        name##_second.write((bit<32>)index, value.second); \
     }
 #define EXECUTE(update, index, result) update(index, result)
 
-#define WORD_REGISTER(name, index_t, count, new_word)              \
-    register<bit<32>>(count) name;                                 \
-    action write_##name(in index_t index, out bit<32> result) {    \
-        name.write((bit<32>)index, new_word);                      \
-        result = new_word;                                         \
-    }                                                              \
-    action read_##name(in index_t index, out bit<32> result) {     \
-        name.read(result, (bit<32>)index);                         \
+#define WORD_REGISTER(name, index_t, count, new_word)           \
+    register<bit<32>>(count) name;                              \
+    action write_##name(in index_t index, out bit<32> result) { \
+        name.write((bit<32>)index, new_word);                   \
+        result = new_word;                                      \
+    }                                                           \
+    action read_##name(in index_t index, out bit<32> result) {  \
+        name.read(result, (bit<32>)index);                      \
     }
 
 #define PACKET_COUNTER(name, count) counter(count, CounterType.packets) name;

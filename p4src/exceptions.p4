@@ -10,7 +10,7 @@ control Exceptions(in connection_t connection, in generation_t generation, in ru
     action set_server_class(bit<16> number) { server_class = number; }
     action set_client_class(bit<16> number) { client_class = number; }
 
-#define CLASS_TABLE(title, field, set)               \
+#define CLASS_TABLE(title, field, set)              \
     table title {                                   \
         key = {                                     \
             generation : exact @name("generation"); \
@@ -21,8 +21,10 @@ control Exceptions(in connection_t connection, in generation_t generation, in ru
         size = PREFIX_ENTRIES;                      \
     }
 
-    PREFIX_TABLE @name(".server_classes") CLASS_TABLE(server_classes, connection.server, set_server_class)
-    PREFIX_TABLE @name(".client_classes") CLASS_TABLE(client_classes, connection.client, set_client_class)
+    PREFIX_TABLE @name(".server_classes")
+    CLASS_TABLE(server_classes, connection.server, set_server_class)
+    PREFIX_TABLE @name(".client_classes")
+    CLASS_TABLE(client_classes, connection.client, set_client_class)
 
     // An entry demands 0 for each check that its exception does not waive.
     action waive() { findings.OUTCOME = rulings.if_waived; }

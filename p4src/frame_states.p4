@@ -197,8 +197,6 @@ state handshake_record {
 }
 
 state client_hello {
-    meta.hello.record_length = packet.lookahead<bit<40>>()[15:0];
-    meta.hello.message_length = packet.lookahead<bit<72>>()[15:0];
     transition select(packet.lookahead<bit<88>>()[15:0]) {
         0x0100 &&& 0xfdf8: found_client_hello;
         default: accept;

@@ -14,7 +14,7 @@
 #include "exceptions.p4"
 #include "routing.p4"
 
-#define ENDS                                                                    \
+#define ENDS                                                                      \
     {meta.connection.client, meta.connection.server, meta.connection.client_port, \
      meta.connection.server_port}
 

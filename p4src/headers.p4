@@ -241,7 +241,9 @@ struct punt_t {
     bit<32> mark;
 }
 
-#define SHIM {meta.punt.flags, meta.punt.generation, meta.punt.in_port, meta.punt.out_port, 0, 0, meta.punt.mark}
+#define SHIM                                                                       \
+    {meta.punt.flags, meta.punt.generation, meta.punt.in_port, meta.punt.out_port, \
+     NO_ORDER, 0, meta.punt.mark}
 
 struct metadata_t {
     bit<2> side;
@@ -257,8 +259,8 @@ struct metadata_t {
     bit<9> punt_port;
 }
 
-#define DECISION(findings, mark)                                                        \
-    {meta.connection.client, meta.connection.server, meta.connection.client_port,       \
+#define DECISION(findings, mark)                                                          \
+    {meta.connection.client, meta.connection.server, meta.connection.client_port,         \
      meta.connection.server_port, meta.connection.vlan, findings.version, findings.suite, \
      findings.group, mark, findings.notes}
 

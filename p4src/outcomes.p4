@@ -13,7 +13,8 @@ control Outcomes(in headers_t hdr, inout metadata_t meta, in situation_t it,
 #define BY_SLOT(operation, owns) (OUTSIDE, operation, owns, _, _, _, _, _, _, _, _, _, _, _, _, _)
 #define AWAITED(may_drop, ...) \
     (OUTSIDE, _, _, PENDING, WITHOUT(TCP_SYN | TCP_URG), 0, 0, may_drop, __VA_ARGS__)
-#define TLS13(may_drop, version, suite, group) AWAITED(may_drop, _, 1, 1, 1, 1, version, suite, group)
+#define TLS13(may_drop, version, suite, group) \
+    AWAITED(may_drop, _, 1, 1, 1, 1, version, suite, group)
 #define SUITE_UNREAD AWAITED(_, 0, _, _, _, _, _, _, _)
 #define EARLIER(version, suite) AWAITED(1, _, _, _, 0, _, version, suite, _)
 

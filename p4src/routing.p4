@@ -25,7 +25,8 @@ control Routing(in headers_t hdr, inout metadata_t meta, in situation_t it,
 // The columns, by the part of the table that uses them.
 #define ANSWER(order, answer_flags, exceeded, owns, state) \
     (INSPECTOR, _, _, _, _, _, exceeded, owns, state, _, _, order, answer_flags, _)
-#define BY_KIND(side, may_drop, kind, port) (side, may_drop, kind, port, _, _, _, _, _, _, _, _, _, _)
+#define BY_KIND(side, may_drop, kind, port) \
+    (side, may_drop, kind, port, _, _, _, _, _, _, _, _, _, _)
 #define TUNNEL (_, _, _, _, _, _, _, _, _, _, _, _, _, 1)
 #define BY_OUTCOME(may_drop, outcome) (OUTSIDE, may_drop, _, _, outcome, _, _, _, _, _, _, _, _, _)
 #define HELLO(may_drop, exceeded, owns, state) \
@@ -33,10 +34,11 @@ control Routing(in headers_t hdr, inout metadata_t meta, in situation_t it,
 #define SEGMENT(side, may_drop, state, length, tcp_flags) \
     (side, may_drop, _, _, _, _, _, _, state, length, tcp_flags, _, _, _)
 
-#define PUNT(side, flags, kind, port)                                   \
-    BY_KIND(side, 1, kind, port) : go(DIVERT, flags, PUNTED);           \
+#define PUNT(side, flags, kind, port)                         \
+    BY_KIND(side, 1, kind, port) : go(DIVERT, flags, PUNTED); \
     BY_KIND(side, 0, kind, port) : go(FORWARD_AND_COPY, flags | COPY, PUNTED);
-#define PUNT_EITHER_WAY(kind, port) PUNT(INSIDE, FROM_INSIDE, kind, port) PUNT(OUTSIDE, 0, kind, port)
+#define PUNT_EITHER_WAY(kind, port) \
+    PUNT(INSIDE, FROM_INSIDE, kind, port) PUNT(OUTSIDE, 0, kind, port)
 
     @hidden table routes {
         key = {
@@ -87,11 +89,13 @@ control Routing(in headers_t hdr, inout metadata_t meta, in situation_t it,
             HELLO(0, 1, _, WATCHED) : go(FORWARD_AND_COPY, FROM_INSIDE | COPY, RATE_LIMITED);
 
             SEGMENT(INSIDE, _, WITH(REFUSED), _, _) : go(DIVERT, FROM_INSIDE, PUNTED);
-            SEGMENT(INSIDE, _, _, 0, WITHOUT(TCP_SYN | TCP_FIN | TCP_RST)) : go(FORWARD, 0, UNCOUNTED);
+            SEGMENT(INSIDE, _, _, 0, WITHOUT(TCP_SYN | TCP_FIN | TCP_RST)) :
+                go(FORWARD, 0, UNCOUNTED);
             SEGMENT(INSIDE, _, WATCHED, _, _) : go(FORWARD_AND_COPY, FROM_INSIDE | COPY, PUNTED);
 
             SEGMENT(OUTSIDE, 1, WITH(OPENING), _, WITH(TCP_SYN)) : go(DIVERT, 0, PUNTED);
-            SEGMENT(OUTSIDE, 0, WITH(OPENING), _, WITH(TCP_SYN)) : go(FORWARD_AND_COPY, COPY, PUNTED);
+            SEGMENT(OUTSIDE, 0, WITH(OPENING), _, WITH(TCP_SYN)) :
+                go(FORWARD_AND_COPY, COPY, PUNTED);
             SEGMENT(OUTSIDE, _, _, 0, WITHOUT(TCP_URG)) : go(FORWARD, 0, UNCOUNTED);
             SEGMENT(OUTSIDE, _, WITH(REFUSED), _, _) : go(DIVERT, 0, PUNTED);
             SEGMENT(OUTSIDE, 1, WATCHED, _, _) : go(DIVERT, 0, PUNTED);

@@ -50,35 +50,35 @@ state extensions {
 }
 
 // Reads the two extensions of six bytes, in either order, on one side of the key share.
-#define SHORT_EXTENSIONS(side, first, then)                \
-    state first {                                          \
-        transition select(PEEK(4, 32)) {                   \
-            SUPPORTED_VERSIONS: version_first_##side;      \
-            PRE_SHARED_KEY: key_first_##side;              \
-            default: then;                                 \
-        }                                                  \
-    }                                                      \
-    state version_first_##side {                           \
-        READ_VERSION(side)                                 \
-        transition select(PEEK(4, 32)) {                   \
-            PRE_SHARED_KEY: key_second_##side;             \
-            default: then;                                 \
-        }                                                  \
-    }                                                      \
-    state key_first_##side {                               \
-        READ_KEY(side)                                     \
-        transition select(PEEK(4, 32)) {                   \
-            SUPPORTED_VERSIONS: version_second_##side;     \
-            default: then;                                 \
-        }                                                  \
-    }                                                      \
-    state version_second_##side {                          \
-        READ_VERSION(side)                                 \
-        transition then;                                   \
-    }                                                      \
-    state key_second_##side {                              \
-        READ_KEY(side)                                     \
-        transition then;                                   \
+#define SHORT_EXTENSIONS(side, first, then)            \
+    state first {                                      \
+        transition select(PEEK(4, 32)) {               \
+            SUPPORTED_VERSIONS: version_first_##side;  \
+            PRE_SHARED_KEY: key_first_##side;          \
+            default: then;                             \
+        }                                              \
+    }                                                  \
+    state version_first_##side {                       \
+        READ_VERSION(side)                             \
+        transition select(PEEK(4, 32)) {               \
+            PRE_SHARED_KEY: key_second_##side;         \
+            default: then;                             \
+        }                                              \
+    }                                                  \
+    state key_first_##side {                           \
+        READ_KEY(side)                                 \
+        transition select(PEEK(4, 32)) {               \
+            SUPPORTED_VERSIONS: version_second_##side; \
+            default: then;                             \
+        }                                              \
+    }                                                  \
+    state version_second_##side {                      \
+        READ_VERSION(side)                             \
+        transition then;                               \
+    }                                                  \
+    state key_second_##side {                          \
+        READ_KEY(side)                                 \
+        transition then;                               \
     }
 
 #define READ_VERSION(side)                   \

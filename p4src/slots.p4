@@ -95,7 +95,13 @@ control FlowState(in banked_slot_t slot, in bit<8> operation, in bit<32> identit
     action do_mask_state() { EXECUTE(mask_state, slot, state); }
     STAGE(4) @hidden table transitions {
         key = { operation : ternary; }
-        actions = { do_open_state; do_settle_state; do_check_state; do_mask_state; @defaultonly NoAction; }
+        actions = {
+            do_open_state;
+            do_settle_state;
+            do_check_state;
+            do_mask_state;
+            @defaultonly NoAction;
+        }
         const default_action = NoAction;
         const entries = {
             CLAIM : do_open_state();

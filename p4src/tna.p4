@@ -49,7 +49,7 @@ struct ingress_t {
 // The shared code takes metadata to start at zero, as it does on BMv2.
 @pa_auto_init_metadata
 parser GateIngressParser(packet_in packet, out headers_t hdr, out ingress_t ingress,
-                     out ingress_intrinsic_metadata_t intrinsic) {
+                         out ingress_intrinsic_metadata_t intrinsic) {
     ParserCounter() second_pass;
 
     state start {
@@ -87,10 +87,10 @@ parser GateIngressParser(packet_in packet, out headers_t hdr, out ingress_t ingr
 }
 
 control GateIngress(inout headers_t hdr, inout ingress_t ingress,
-                in ingress_intrinsic_metadata_t intrinsic,
-                in ingress_intrinsic_metadata_from_parser_t parsed,
-                inout ingress_intrinsic_metadata_for_deparser_t deparser,
-                inout ingress_intrinsic_metadata_for_tm_t manager) {
+                    in ingress_intrinsic_metadata_t intrinsic,
+                    in ingress_intrinsic_metadata_from_parser_t parsed,
+                    inout ingress_intrinsic_metadata_for_deparser_t deparser,
+                    inout ingress_intrinsic_metadata_for_tm_t manager) {
     Ports() ports;
     Gate() gate;
     Hash<slot_t>(HashAlgorithm_t.CRC16) slot_hash;
@@ -148,7 +148,7 @@ control GateIngress(inout headers_t hdr, inout ingress_t ingress,
 }
 
 control GateIngressDeparser(packet_out packet, inout headers_t hdr, in ingress_t ingress,
-                        in ingress_intrinsic_metadata_for_deparser_t deparser) {
+                            in ingress_intrinsic_metadata_for_deparser_t deparser) {
     Resubmit() resubmit;
     Mirror() mirror;
     @name(".decision_t") Digest<decision_t>() decisions;
@@ -176,7 +176,7 @@ struct punt_headers_t {
 struct nothing_t {}
 
 parser GateEgressParser(packet_in packet, out punt_headers_t hdr, out nothing_t nothing,
-                    out egress_intrinsic_metadata_t intrinsic) {
+                        out egress_intrinsic_metadata_t intrinsic) {
     state start {
         packet.extract(intrinsic);
         transition accept;
@@ -184,21 +184,22 @@ parser GateEgressParser(packet_in packet, out punt_headers_t hdr, out nothing_t 
 }
 
 control GateEgress(inout punt_headers_t hdr, inout nothing_t nothing,
-               in egress_intrinsic_metadata_t intrinsic,
-               in egress_intrinsic_metadata_from_parser_t parsed,
-               inout egress_intrinsic_metadata_for_deparser_t deparser,
-               inout egress_intrinsic_metadata_for_output_port_t port) {
+                   in egress_intrinsic_metadata_t intrinsic,
+                   in egress_intrinsic_metadata_from_parser_t parsed,
+                   inout egress_intrinsic_metadata_for_deparser_t deparser,
+                   inout egress_intrinsic_metadata_for_output_port_t port) {
     apply {
         hdr.ethernet = {PUNT_ADDRESSES, PUNT_ETHER_TYPE};
     }
 }
 
 control GateEgressDeparser(packet_out packet, inout punt_headers_t hdr, in nothing_t nothing,
-                       in egress_intrinsic_metadata_for_deparser_t deparser) {
+                           in egress_intrinsic_metadata_for_deparser_t deparser) {
     apply {
         packet.emit(hdr.ethernet);
     }
 }
 
-Pipeline(GateIngressParser(), GateIngress(), GateIngressDeparser(), GateEgressParser(), GateEgress(), GateEgressDeparser()) pipe;
+Pipeline(GateIngressParser(), GateIngress(), GateIngressDeparser(),
+         GateEgressParser(), GateEgress(), GateEgressDeparser()) pipe;
 Switch(pipe) main;

@@ -13,7 +13,7 @@ HARMLESS = re.compile(
     r"|min_parse_depth_accept_loop will be unrolled"
     # The assembler joins the two halves of a 32-bit hash.
     r"|duplicate hash group|previous definition here|hash group \d mergeable|hash group definition"
-    # Tables that share a hash group each define their own part of it.
+    # A short key lies in one half of its crossbar group, and the other half has no hash.
     r"|exact hashtable \d+ does not exist in table"
     # A mapped IPv4 address is written in two parts. They do not overlap, so ORing them is right.
     r"|connection\.(client|server)\S* (in parser|is assigned in|previously assigned in) "

@@ -35,7 +35,7 @@ control Verdict(in hello_t hello, in connection_t connection, in generation_t ge
         rulings.group_blocked = blocked;
     }
 
-#define RULING_TABLE(title, field, rule, entries)    \
+#define RULING_TABLE(title, field, rule, entries)   \
     table title {                                   \
         key = {                                     \
             generation : exact @name("generation"); \

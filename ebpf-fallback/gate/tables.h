@@ -63,17 +63,18 @@ struct tg_flow {
     u32 forwarded; /* the first of the server's bytes that has not gone on */
     u32 hello_sequence, client_next;
     u32 switch_mark; /* what the switch's slot holds for this connection */
-    u64 deadline;
-    u16 ports[2]; /* by tg_side */
+    u16 ports[2];    /* by tg_side */
     bool enforcing, start_known;
     bool left_to_switch; /* only its hello has come this way */
     bool closed; /* by the client or by the gate: still watched, but its room may be taken */
     bool missed; /* a segment went on unread */
     bool timed_out, alerted, server_reset, link_from_inside;
     u8 refusals, link_length;
+    /* What follows is not cleared when the room is used again. */
     u8 fingerprint;
     bool watched;
     u32 way, place;
+    u64 deadline;
     u64 link[TG_LONGEST_LINK_HEADER / 8]; /* Ethernet and VLAN headers, for resets at a timeout */
     struct tg_handshake handshake;
 } __attribute__((aligned(64)));

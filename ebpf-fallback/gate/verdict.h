@@ -101,8 +101,10 @@ TG_INLINE struct tg_flow *tg_open_flow(tg_context *context, struct tg_settings *
     if (evicts && flow->state == TG_PENDING && tg_has_begun(flow))
         tg_abandon(context, flow, packet->generation, TG_TRUNCATED);
 
-    __builtin_memset(flow, 0, __builtin_offsetof(struct tg_flow, fingerprint));
+    /* First, lest the controller take the new flow for one whose time is up. */
     flow->deadline = now + settings->timeout;
+    TG_PUBLISH();
+    __builtin_memset(flow, 0, __builtin_offsetof(struct tg_flow, fingerprint));
     flow->enforcing = enforcing;
     flow->switch_mark = packet->mark;
     flow->hello_sequence = flow->client_next =
