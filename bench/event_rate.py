@@ -57,6 +57,9 @@ def measure(quick: bool) -> list[Row]:
     bursts = cycle(hello_bursts(FLOWS, 512))
     with Lab("xdp") as lab:
         lab.gate.start(enforce=False)
+        # Receiving the forwarded frames would take a third of the sender's one core.
+        for host in (lab.client, lab.server):
+            host.run("ethtool", "-K", "eth0", "gro", "off")
         first, first_seconds = _send(lab, bursts, 500_000 if quick else 1_000_000)
         early = _megabytes(lab)
         rest, seconds = _send(lab, bursts, 500_000 if quick else 9_000_000)

@@ -13,12 +13,12 @@ native: $(BUILT)/libtlsgate.so $(patsubst ebpf-fallback/xdp/%.c,$(BUILT)/%.o,$(w
 
 build/%.o: ebpf-fallback/%.c
 	@mkdir -p $(@D)
-	$(CLANG) $(C_FLAGS) -D_GNU_SOURCE -fPIC -fvisibility=hidden -c $< -o $@
+	$(CLANG) $(C_FLAGS) -D_GNU_SOURCE -fPIC -fvisibility=hidden -flto -c $< -o $@
 
 # Moved into place, so that a running gate keeps the library that it has mapped.
 $(BUILT)/libtlsgate.so: $(HOST_OBJECTS)
 	@mkdir -p $(@D)
-	$(CLANG) -shared $^ -Wl,--as-needed,-z,defs $(HOST_LIBRARIES) -o $@.new
+	$(CLANG) -O2 -flto -shared $^ -Wl,--as-needed,-z,defs $(HOST_LIBRARIES) -o $@.new
 	@mv $@.new $@
 
 $(BUILT)/%.bpf.o: ebpf-fallback/xdp/%.bpf.c

@@ -101,6 +101,7 @@ def measure(lab: Lab, with_switch: bool, count: int) -> tuple[list[Row], dict[st
         results.progress(f"{stage}: {len(visits)} visits")
         earlier = len(gate.events())
         served = sum(site.serves(lab, host) for site, host in visits)
+        gate.wait_for_events(earlier + len(visits))
         events = gate.settled_events()[earlier:]
         actions = column(events, "action")
         return {
