@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tlsgate.resources import BUILT
 from topologies.lab import clients
 from topologies.lab.prerequisites import TLSGATE, Deployment
 from topologies.lab.servers import Server
@@ -51,6 +52,7 @@ def test_a_policy_with_a_typo(lab):
         assert_error(lab, command, r"typo\.yaml:2.*secp256r2.*secp256r1")
 
 
+@pytest.mark.skipif(not (BUILT / "bmv2").exists(), reason="no pipeline: p4c-bm2-ss is missing")
 def test_an_unreachable_switch(lab):
     assert_error(lab, second_run(lab, "baseline", "--switch", "127.0.0.1:9"), r"127\.0\.0\.1:9\b")
 
