@@ -184,6 +184,5 @@ TG_EXPORT void tg_gate_tally(const struct tg_gate *gate, struct tg_tally *tally)
     for (u32 index = 0; index < gate->flow_count; index++) {
         u8 mark = tg_mark_in(gate->marks[index / TG_WAYS], index);
         tally->flows_watched += mark > TG_WATCHED;
-        tally->flows_remembered += mark && mark < TG_WATCHED;
     }
 }

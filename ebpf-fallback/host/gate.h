@@ -17,7 +17,7 @@ struct tg_tally {
     u64 counters[TG_COUNTERS];
     u64 verdicts[3][2]; /* by tg_verdict, then by whether it was blocked */
     u64 reasons[TG_REASONS];
-    u64 flows_watched, flows_remembered;
+    u64 flows_watched;
 };
 
 struct tg_gate {

@@ -75,7 +75,6 @@ class Tally(NamedTuple):
     outcomes: dict[tuple[str, str], int]
     reasons: dict[str, int]
     flows_watched: int
-    flows_remembered: int
 
 
 class Decision(NamedTuple):
@@ -207,7 +206,7 @@ class Gate:
             at = end
 
     def tally(self) -> Tally:
-        row = (c_uint64 * (len(COUNTERS) + len(OUTCOMES) + len(REASONS) + 2))()
+        row = (c_uint64 * (len(COUNTERS) + len(OUTCOMES) + len(REASONS) + 1))()
         _tally(self._pointer, row)
         numbers = iter(row)
         counters = {name: next(numbers) for name in COUNTERS}
