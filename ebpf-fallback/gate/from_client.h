@@ -52,6 +52,9 @@ TG_INLINE struct tg_flow *tg_admit_hello(tg_context *context, struct tg_settings
         flow->switch_mark = packet->mark;
         if (!flow->start_known && !in_syn)
             tg_answer_starts_at(flow, packet->acknowledged);
+        /* A segment that the switch diverted can overtake the hello's copy, and open the flow. */
+        if (hello == TG_TLS_HELLO && tg_ignores_client(&flow->handshake))
+            tg_reader_start(&flow->handshake.client, packet->payload.sequence);
         return flow;
     }
 

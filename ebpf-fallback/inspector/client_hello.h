@@ -21,6 +21,11 @@ TG_INLINE void tg_ignore_client(struct tg_handshake *handshake)
     handshake->client.step = TG_CLIENT_UNREAD;
 }
 
+TG_INLINE bool tg_ignores_client(const struct tg_handshake *handshake)
+{
+    return handshake->client.step == TG_CLIENT_UNREAD;
+}
+
 TG_INLINE bool tg_expect_name_piece(struct tg_reader *reader)
 {
     return reader->rest && tg_expect(reader, 0, tg_min(reader->rest, 8), TG_CLIENT_AT_NAME);
@@ -134,7 +139,7 @@ TG_INLINE int tg_read_client(tg_context *context, struct tg_handshake *handshake
     struct tg_reader *reader = &handshake->client;
     u64 field;
 
-    if (reader->step == TG_CLIENT_UNREAD || tg_is_ahead(reader, span->sequence))
+    if (tg_ignores_client(handshake) || tg_is_ahead(reader, span->sequence))
         return TG_NEEDS_MORE;
     if (reader->step == TG_CLIENT_AT_MESSAGE && tg_enter_record(context, reader, span) &&
         TG_CLIENT_FIELD(TG_CLIENT_AT_MESSAGE) && TG_CLIENT_FIELD(TG_CLIENT_AT_SESSION_ID) &&

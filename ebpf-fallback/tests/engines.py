@@ -78,7 +78,7 @@ class _BehindSwitch(_Live):
         out = [frame] if flags & COPY else []
         punts = [Shim(wire.PUNT, flags, 0, 2 - from_client, 1 + from_client).pack() + frame]
         for punt in punts:
-            for answer in self._inspect(punt):
+            for answer in self.inspect(punt):
                 shim, flow, frame = Shim.split(answer)
                 if shim.order == wire.CLAIM:
                     self._marks[flow] = MARKED | shim.flags & OPENING, shim.mark
@@ -100,7 +100,7 @@ class Controller(_BehindSwitch):
     def __init__(self):
         super().__init__(Gate.on_heap("test", FLOWS))
 
-    def _inspect(self, punt):
+    def inspect(self, punt):
         self.gate.packet_in(punt)
         return self.gate.take_frames()
 
@@ -112,7 +112,7 @@ class Fallback(_BehindSwitch):
         super().__init__(XdpGate.load("test", FLOWS, fallback=True))
         self._program = self.gate.program("punts")
 
-    def _inspect(self, punt):
+    def inspect(self, punt):
         action, answer = kernel.run_xdp(self._program, punt)
         assert action in (kernel.TX, kernel.DROP)
         return [answer] if action == kernel.TX else []
