@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from topologies.lab.network import Argument, Node, Process
 
 CPU_PORT = 255
+# BMv2 has a sending thread for each port number modulo 4. These share the CPU port's, so that
+# copies cannot fall behind the frames that go on, and overflow their queue.
+ONE_THREAD_PORTS = (3, 7, 11)
 
 
 class Switch:

@@ -17,7 +17,7 @@ from topologies.lab.gate import Gate
 from topologies.lab.link import ImpairingLink
 from topologies.lab.network import Network, Node
 from topologies.lab.prerequisites import Deployment
-from topologies.lab.switch import Switch
+from topologies.lab.switch import ONE_THREAD_PORTS, Switch
 from topologies.lab.window import Window
 
 SERVER_IP, SERVER_IP6 = "10.0.1.1", "fd00::1:1"
@@ -94,7 +94,7 @@ class Lab(Network):
             self.near = ImpairingLink(near, "outside", Window(size, far, "inside"))
             self.far = ImpairingLink(far, "inside", Window(size, near, "outside"))
         if gated:
-            self._equip_gate(self["gate"], mtu)
+            self._equip_gate(self["gate"], mtu, ONE_THREAD_PORTS if impaired else (1, 2, 3))
 
     def _first_hop(self) -> _Hop:
         if len(self.clients) == 1:
@@ -104,18 +104,20 @@ class Lab(Network):
             self.wire(client, "eth0", lan, client.name, self.mtu)
         return _Hop(lan, "", "uplink")
 
-    def _equip_gate(self, node: Node, mtu: int) -> None:
+    def _equip_gate(self, node: Node, mtu: int, numbers: tuple[int, int, int]) -> None:
         if not self.deployment.has_switch:
             self.gate = Gate(node, ["--inside", "inside", "--outside", "outside"])
             return
-        ports, fallback = {1: "inside", 2: "outside"}, []
+        inside, outside, punt = numbers
+        ports, options = {inside: "inside", outside: "outside"}, ["--ports", f"{inside}:{outside}"]
         if self.deployment is Deployment.SWITCH_XDP:
             self.wire(node, "punt", node, "fallback", mtu + FALLBACK_HEADROOM)
             node.accept_xdp_frames("punt")
-            ports[3], fallback = "punt", ["--fallback", "fallback"]
+            ports[punt] = "punt"
+            options += ["--fallback-port", str(punt), "--fallback", "fallback"]
         self.switch = Switch(node, ports)
         self.switch.start()
-        self.gate = Gate(node, ["--switch", self.switch.address, *fallback])
+        self.gate = Gate(node, ["--switch", self.switch.address, *options])
 
     def _address_hosts(self) -> None:
         if "lan" in self:
