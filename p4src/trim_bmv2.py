@@ -53,7 +53,7 @@ def trim(program: dict[str, Any]) -> dict[str, Any]:
     # Tables and hashes read an invalid header as zeros.
     [parser] = program["parsers"]
     start = next(state for state in parser["parse_states"] if state["name"] == parser["init_state"])
-    validate = {"op": "add_header", "parameters": [{"type": "header", "value": SCRATCH}]}
+    validate = {"op": "add_header_fast", "parameters": [{"type": "header", "value": SCRATCH}]}
     start["parser_ops"].insert(0, {"op": "primitive", "parameters": [validate]})
     return dict(_moved(program, new_names))
 
