@@ -51,8 +51,10 @@ control GateIngress(inout headers_t hdr, inout metadata_t meta,
         look_at_slot();
 
         // Each step costs BMv2 time, so a frame that the gate would only forward goes around it.
+        // One that ends a flow may have a slot to free.
         if (state != PASSED || meta.kind != ORDINARY || meta.outcome != FIRST_PASS ||
-            meta.tunnel == 1 || meta.side == INSPECTOR || meta.side == NOWHERE) {
+            meta.tunnel == 1 || meta.side == INSPECTOR || meta.side == NOWHERE ||
+            (hdr.tcp.isValid() && hdr.tcp.flags & (TCP_FIN | TCP_RST) != 0)) {
             gate.apply(hdr, meta, slot, 14w1 ++ standard.ingress_global_timestamp[37:20]);
 
             if (meta.route & DIVERT != 0) {

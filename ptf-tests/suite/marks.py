@@ -1,7 +1,9 @@
 """How a flow becomes pending, passed or blocked, and whose word the switch takes for it."""
 
+from dataclasses import replace
+
 from cases import tls, wire
-from cases.wire import ACK, COPY, FROM_INSIDE, MARKED, OPENING, SYN
+from cases.wire import ACK, COPY, FIN, FROM_INSIDE, MARKED, OPENING, RST, SYN
 from pipeline import CPU, Outcome, PipelineTest
 from ports import FALLBACK, INSIDE, OUTSIDE
 from ptf import testutils
@@ -57,6 +59,22 @@ class APassedFlowStaysPassed(MarkTest):
         self.assert_forwarded(OUTSIDE, hello)
         self.assert_free(connection)
         self.assertEqual(len(self.decisions()), 1)
+
+
+class AFlowThatEndsFreesItsSlotEvenAfterARepeatedHello(MarkTest):
+    def runTest(self):
+        for ending in (FIN | ACK, RST):
+            connection = self.pending()
+            self.assert_forwarded(OUTSIDE, connection.frame(False, tls.tls13(tls.P256)))
+            self.assert_forwarded(INSIDE, connection.frame(True, tls.GREETING))
+            # Ends that differ by a multiple of the CRC's polynomial have the same slot.
+            rival = replace(connection, client="10.0.193.193")
+            self.assertEqual(self.send(INSIDE, rival.frame(True, tls.GREETING)), NOTHING)
+            self.assert_forwarded(INSIDE, connection.frame(True, flags=ending))
+            self.send(INSIDE, rival.frame(True, tls.GREETING))
+            self.assert_watched(rival)
+            self.close(rival)
+        self.assertEqual(self.counted()["no_room"], 2)
 
 
 class AReturnedFrameGoesOnBareAndItsVerdictHolds(MarkTest):
