@@ -13,8 +13,9 @@ from topologies.lab.waiting import wait_until
 
 Event = dict[str, Any]
 
-# Events reach the log within 0.1 s. Only their absence has to be waited out.
-EVENT_DELAY = 0.15
+# Events reach the log within 0.1 s, after BMv2 has held their digests for up to 0.2 s. Only their
+# absence has to be waited out.
+EVENT_DELAY, DIGEST_DELAY = 0.15, 0.2
 
 
 class Gate:
@@ -72,5 +73,5 @@ class Gate:
 
     def settled_events(self, **values: object) -> list[Event]:
         """Includes those still on their way to the log."""
-        time.sleep(EVENT_DELAY)
+        time.sleep(EVENT_DELAY if "--inside" in self.device else EVENT_DELAY + DIGEST_DELAY)
         return self.events(**values)

@@ -154,8 +154,14 @@ def test_an_exception_lapses_by_itself(lab, forbidden):
     )
     assert_judged(lab, forbidden, "served", address=brief, reason="brief")
     wait_until(lambda: datetime.now(UTC) > expires, "the exception's end")
-    wait_until(lambda: not clients.python(lab, forbidden[0].port, address=brief).completed, "it")
-    lab.gate.settled_events()
+    earlier, attempts = len(lab.gate.events(server_ip=brief)), []
+
+    def refused():
+        attempts.append(clients.python(lab, forbidden[0].port, address=brief))
+        return not attempts[-1].completed
+
+    wait_until(refused, "a refusal")
+    lab.gate.wait_for_events(earlier + len(attempts), server_ip=brief)
     assert_judged(lab, forbidden, "refused", address=brief)
     assert_judged(lab, forbidden, "served", address=lasting, reason="lasting")
 
