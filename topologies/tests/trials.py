@@ -53,6 +53,7 @@ class Trial:
 
     def run(self, lab, server):
         peers, self.server, self.address = self.peers, server, lab.new_address(self.ipv6)
+        self.lab = lab
         self.far_side = lab.far.impair(self.address, vlans=self.vlans, **self.far)
         self.near_side = lab.near.impair(self.address, vlans=self.vlans, **self.near)
         settings = {"address": self.address}
@@ -97,6 +98,14 @@ class Trial:
         frames = self.far_side.out_of_gate
         return any(Segment.of(untagged(frame)).flags & (FIN | RST) for frame in frames)
 
+    def _hello_found_no_room(self):
+        """Its first segment was dropped and counted, so the later ones went ahead of it."""
+        sent, passed = (
+            next(frame for frame in frames if Segment.of(untagged(frame)).payload)
+            for frames in (self.near_side.into_gate, self.far_side.out_of_gate)
+        )
+        return sent != passed and self.lab.gate.counters()["no_room"] > 0
+
     def _event_faults(self, events, passes, enforcing):
         if len(events) != 1:
             yield f"several events: {events}" if events else NO_EVENT
@@ -106,10 +115,13 @@ class Trial:
         # A gate that only watches cannot wait for bytes that are out of order.
         if not enforcing and (self.did("lost") or self.did("reversed")):
             verdicts.append("undetermined")
+        names = [SERVER_NAME]
+        if not event["server_name"] and (not self.name_is_readable or self._hello_found_no_room()):
+            names.append(None)
         if (
             event["verdict"] not in verdicts
             or event["action"] != ("allowed" if passes else "blocked")
-            or event["server_name"] not in (SERVER_NAME, *[None] * (not self.name_is_readable))
+            or event["server_name"] not in names
             or event["vlan"] not in (self.vlans or [None])
         ):
             yield f"a wrong event: {event}"
