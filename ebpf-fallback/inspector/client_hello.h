@@ -129,6 +129,26 @@ TG_FUNCTION int tg_read_client_on(tg_context *context, struct tg_handshake *hand
     return walk.reading;
 }
 
+/* Has the reader skip the uncut extensions before the name. This keeps its place in registers. */
+TG_INLINE void tg_pass_over_other_extensions(tg_context *context, struct tg_reader *reader,
+                                             const struct tg_span *span)
+{
+    u32 skip = reader->skip, most = reader->skip + reader->message_left;
+    u64 header;
+
+    TG_A_FEW_TIMES(24)
+    {
+        if (skip + TG_EXTENSION_HEADER > reader->record_left ||
+            !tg_peek_span(context, span, reader->next + skip, TG_EXTENSION_HEADER, &header) ||
+            header >> 16 == TG_EXTENSION_SERVER_NAME ||
+            skip + TG_EXTENSION_HEADER + (u16)header > most)
+            break;
+        skip += TG_EXTENSION_HEADER + (u16)header;
+    }
+    reader->message_left = most - skip;
+    reader->skip = skip;
+}
+
 #define TG_CLIENT_FIELD(step) \
     (tg_take_whole(context, reader, span, step, &field) && tg_follow_field(handshake, step, field))
 
@@ -144,11 +164,8 @@ TG_INLINE int tg_read_client(tg_context *context, struct tg_handshake *handshake
     if (reader->step == TG_CLIENT_AT_MESSAGE && tg_enter_record(context, reader, span) &&
         TG_CLIENT_FIELD(TG_CLIENT_AT_MESSAGE) && TG_CLIENT_FIELD(TG_CLIENT_AT_SESSION_ID) &&
         TG_CLIENT_FIELD(TG_CLIENT_AT_SUITES) && TG_CLIENT_FIELD(TG_CLIENT_AT_COMPRESSION)) {
-        TG_A_FEW_TIMES(24)
-        {
-            if (!TG_CLIENT_FIELD(TG_CLIENT_AT_EXTENSION))
-                break;
-        }
+        tg_pass_over_other_extensions(context, reader, span);
+        (void)TG_CLIENT_FIELD(TG_CLIENT_AT_EXTENSION);
         (void)TG_CLIENT_FIELD(TG_CLIENT_AT_NAME_LENGTH);
         TG_A_FEW_TIMES(8)
         {
