@@ -46,9 +46,3 @@ TG_INLINE struct tg_connection tg_turned_round(struct tg_connection connection)
     turned.server_port = connection.client_port;
     return turned;
 }
-
-TG_INLINE u64 tg_mix(u64 hash, u64 value)
-{
-    unsigned __int128 product = (unsigned __int128)(hash ^ value) * 0x9e3779b97f4a7c15;
-    return product ^ product >> 64;
-}

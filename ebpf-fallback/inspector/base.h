@@ -30,6 +30,12 @@ TG_INLINE u32 tg_min(u32 a, u32 b)
     return a < b ? a : b;
 }
 
+TG_INLINE u64 tg_mix(u64 hash, u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
 /* How far sequence number `a` is past `b`, across a wrap too. */
 TG_INLINE s32 tg_past(u32 a, u32 b)
 {

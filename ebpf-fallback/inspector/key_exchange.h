@@ -2,12 +2,6 @@
 #pragma once
 #include "inspector/handshake.h"
 
-TG_INLINE u64 tg_digest_prime(u64 digest, u64 piece)
-{
-    digest = (digest ^ piece) * 0x9e3779b97f4a7c15;
-    return digest ^ digest >> 32;
-}
-
 /* The groups of RFC 7919, by the digest of all but the first byte of their primes; or 0. */
 TG_INLINE u16 tg_group_of_prime(u32 bits, u64 digest)
 {
@@ -96,7 +90,7 @@ TG_INLINE enum tg_reading tg_read_key_exchange_field(struct tg_handshake *handsh
         handshake->prime_digest = field ^ 0xff;
         break;
     default:
-        handshake->prime_digest = tg_digest_prime(handshake->prime_digest, field);
+        handshake->prime_digest = tg_mix(handshake->prime_digest, field);
     }
     if (reader->rest) {
         u32 size = tg_min(reader->rest, 8);

@@ -55,8 +55,8 @@ class _Live:
 class Xdp(_Live):
     name = "xdp"
 
-    def __init__(self):
-        super().__init__(XdpGate.load("test", FLOWS, fallback=False))
+    def __init__(self, flows=FLOWS):
+        super().__init__(XdpGate.load("test", flows, fallback=False))
         self._programs = self.gate.program("outside"), self.gate.program("inside")
 
     def send(self, from_client, frame):
