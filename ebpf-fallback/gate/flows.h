@@ -1,7 +1,6 @@
 /* The flow table. A flow hashes to a bucket and takes one of its eight ways.
  *
- *   census   for each bucket, how many of its flows are watched: all that most traffic reads
- *   marks    a byte for each way, a word for each bucket
+ *   marks    a byte for each way, a word for each bucket: all that bulk traffic ever reads
  *   places   for each way, where its flow is kept
  *   hints    the latest places by hash, few enough to stay in the cache
  *   flows    given out in turn, so that the handshakes under way lie close together
@@ -60,42 +59,9 @@ TG_INLINE u8 tg_mark_in(u64 marks, u32 way)
     return marks >> 8 * (way % TG_WAYS);
 }
 
-TG_INLINE u32 tg_census_shift(u32 bucket)
-{
-    return bucket % TG_COUNTS_IN_A_WORD * TG_COUNT_BITS;
-}
-
-TG_INLINE u32 tg_watched_in(tg_context *context, u32 bucket)
-{
-    const volatile u64 *counts = tg_census(context, bucket / TG_COUNTS_IN_A_WORD);
-    return counts ? (*counts >> tg_census_shift(bucket)) % (1 << TG_COUNT_BITS) : 0;
-}
-
-TG_INLINE void tg_add_to_census(tg_context *context, const struct tg_flow *flow, u64 count)
-{
-    u32 bucket = flow->way / TG_WAYS;
-    u64 *counts = tg_census(context, bucket / TG_COUNTS_IN_A_WORD);
-
-    if (counts)
-        __sync_fetch_and_add(counts, count << tg_census_shift(bucket));
-}
-
-/* False if another CPU, or the controller, was first. Too low a count would hide a flow. */
-TG_INLINE bool tg_leave_census(tg_context *context, struct tg_flow *flow)
-{
-    if (!__sync_lock_test_and_set(&flow->watched, false))
-        return false;
-    tg_add_to_census(context, flow, -1);
-    return true;
-}
-
 TG_INLINE bool tg_may_be_watched(tg_context *context, const struct tg_settings *settings, u64 hash)
 {
-    u32 bucket = hash & settings->bucket_mask;
-
-    if (TG_LIKELY(!tg_watched_in(context, bucket)))
-        return false;
-    u64 marks = tg_read_marks(context, bucket);
+    u64 marks = tg_read_marks(context, hash & settings->bucket_mask);
     return tg_zero_bytes(marks ^ (tg_fingerprint(hash) | TG_WATCHED) * TG_EACH_BYTE);
 }
 
@@ -175,7 +141,8 @@ TG_INLINE void tg_stop_watching(tg_context *context, struct tg_flow *flow)
 {
     volatile u64 *taken = tg_taken(context, flow->place);
 
-    if (taken && tg_leave_census(context, flow)) {
+    if (flow->watched && taken) {
+        flow->watched = false;
         tg_set_mark(context, flow->way, flow->fingerprint);
         *taken = false;
     }

@@ -4,8 +4,6 @@
 
 #define TG_GENERATIONS 4
 #define TG_WAYS 8
-#define TG_COUNT_BITS 4 /* of a bucket, in the census */
-#define TG_COUNTS_IN_A_WORD (64 / TG_COUNT_BITS)
 #define TG_HINTS 8192
 #define TG_RATE_SLOTS 65536
 #define TG_LONGEST_LINK_HEADER 24
@@ -74,7 +72,8 @@ struct tg_flow {
     u8 refusals, link_length;
     /* What follows is not cleared when the room is used again. */
     u8 fingerprint;
-    u32 watched, way, place;
+    bool watched;
+    u32 way, place;
     u64 deadline;
     u64 link[TG_LONGEST_LINK_HEADER / 8]; /* Ethernet and VLAN headers, for resets at a timeout */
     struct tg_handshake handshake;

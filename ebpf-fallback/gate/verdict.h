@@ -96,10 +96,8 @@ TG_INLINE struct tg_flow *tg_open_flow(tg_context *context, struct tg_settings *
             earlier->handshake.event.connection = (struct tg_connection){0};
         flow = tg_reserve_flow(context, settings, packet->hash, now, &evicts);
     }
-    if (!flow || (evicts && !tg_leave_census(context, flow)))
+    if (!flow)
         return 0;
-    /* Before the stores below, for which an atomic operation would wait. */
-    tg_add_to_census(context, flow, 1);
     if (evicts && flow->state == TG_PENDING && tg_has_begun(flow))
         tg_abandon(context, flow, packet->generation, TG_TRUNCATED);
 

@@ -38,7 +38,6 @@ struct heap_tables {
 static size_t heap_size(u32 flows)
 {
     return sizeof(struct heap_tables) + flows * (sizeof(struct tg_flow) + sizeof(u64)) +
-           tg_census_words(flows) * sizeof(u64) +
            tg_bucket_count(flows) * (sizeof(u64) + TG_WAYS * sizeof(u32));
 }
 
@@ -58,8 +57,7 @@ TG_EXPORT struct tg_gate *tg_gate_new(const char *name, u32 flows)
     gate->rates = tables->rates;
     gate->flows = tables->flows;
     gate->taken = (u64 *)&tables->flows[flows];
-    gate->census = &gate->taken[flows];
-    gate->marks = &gate->census[tg_census_words(flows)];
+    gate->marks = &gate->taken[flows];
     gate->places = (u32 *)&gate->marks[tg_bucket_count(flows)];
     tg_gate_start_tables(gate);
     return gate;
@@ -178,11 +176,13 @@ TG_EXPORT const char *tg_gate_take_frames(struct tg_gate *gate, size_t *length)
     return take(&gate->frames, length);
 }
 
-TG_EXPORT void tg_gate_tally(struct tg_gate *gate, struct tg_tally *tally)
+TG_EXPORT void tg_gate_tally(const struct tg_gate *gate, struct tg_tally *tally)
 {
     *tally = gate->tally;
     if (gate->xdp)
         tg_xdp_add_counters(gate, tally->counters);
-    for (u32 bucket = 0; bucket < tg_bucket_count(gate->flow_count); bucket++)
-        tally->flows_watched += tg_watched_in(&(tg_context){.gate = gate}, bucket);
+    for (u32 index = 0; index < gate->flow_count; index++) {
+        u8 mark = tg_mark_in(gate->marks[index / TG_WAYS], index);
+        tally->flows_watched += mark > TG_WATCHED;
+    }
 }

@@ -24,7 +24,7 @@ struct tg_gate {
     struct tg_settings *settings;
     struct tg_policy *policies;
     u32 *places;
-    u64 *census, *marks, *taken, *rates;
+    u64 *marks, *taken, *rates;
     struct tg_flow *flows;
     u32 flow_count;
     struct tg_xdp *xdp; /* null if the tables are on the heap */
@@ -58,11 +58,6 @@ TG_INLINE u32 tg_bucket_count(u32 flows)
     return (flows + TG_WAYS - 1) / TG_WAYS;
 }
 
-TG_INLINE u32 tg_census_words(u32 flows)
-{
-    return (tg_bucket_count(flows) + TG_COUNTS_IN_A_WORD - 1) / TG_COUNTS_IN_A_WORD;
-}
-
 TG_INLINE struct tg_settings *tg_settings(tg_context *context)
 {
     return context->gate->settings;
@@ -71,11 +66,6 @@ TG_INLINE struct tg_settings *tg_settings(tg_context *context)
 TG_INLINE const struct tg_policy *tg_policy(tg_context *context, u32 generation)
 {
     return &context->gate->policies[generation % TG_GENERATIONS];
-}
-
-TG_INLINE u64 *tg_census(tg_context *context, u32 word)
-{
-    return &context->gate->census[word];
 }
 
 TG_INLINE u64 *tg_marks(tg_context *context, u32 bucket)

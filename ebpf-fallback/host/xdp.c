@@ -124,11 +124,10 @@ void tg_xdp_close(struct tg_gate *gate)
 {
     map_out(gate, "tg_settings_map", gate->settings);
     map_out(gate, "tg_policies_map", gate->policies);
-    map_out(gate, "tg_census_map", gate->census);
     map_out(gate, "tg_marks_map", gate->marks);
     map_out(gate, "tg_places_map", gate->places);
     map_out(gate, "tg_taken_map", gate->taken);
-    map_out(gate, "tg_records_map", gate->flows);
+    map_out(gate, "tg_flows_map", gate->flows);
     map_out(gate, "tg_rates_map", gate->rates);
     map_out(gate, "tg_events_map", gate->xdp->events);
     ring_buffer__free(gate->xdp->datagrams);
@@ -148,20 +147,18 @@ static bool load(struct tg_gate *gate, const char *path, bool fallback, u32 inte
         bool is_fallback = !strcmp(bpf_program__name(program), PROGRAM_PREFIX "punts");
         bpf_program__set_autoload(program, is_fallback == fallback);
     }
-    bpf_map__set_max_entries(map_named(gate, "tg_records_map"), gate->flow_count);
+    bpf_map__set_max_entries(map_named(gate, "tg_flows_map"), gate->flow_count);
     bpf_map__set_max_entries(map_named(gate, "tg_taken_map"), gate->flow_count);
     bpf_map__set_max_entries(map_named(gate, "tg_places_map"), tg_bucket_count(gate->flow_count));
     bpf_map__set_max_entries(map_named(gate, "tg_marks_map"), tg_bucket_count(gate->flow_count));
-    bpf_map__set_max_entries(map_named(gate, "tg_census_map"), tg_census_words(gate->flow_count));
     xdp->adopted = interface && adopt_maps(xdp->object, interface);
 
     return !bpf_object__load(xdp->object) && (gate->settings = map_in(gate, "tg_settings_map")) &&
            (gate->policies = map_in(gate, "tg_policies_map")) &&
-           (gate->census = map_in(gate, "tg_census_map")) &&
            (gate->marks = map_in(gate, "tg_marks_map")) &&
            (gate->places = map_in(gate, "tg_places_map")) &&
            (gate->taken = map_in(gate, "tg_taken_map")) &&
-           (gate->flows = map_in(gate, "tg_records_map")) &&
+           (gate->flows = map_in(gate, "tg_flows_map")) &&
            (gate->rates = map_in(gate, "tg_rates_map")) &&
            (xdp->events = map_in(gate, "tg_events_map")) &&
            (xdp->datagrams = ring_buffer__new(bpf_map__fd(map_named(gate, "tg_datagrams")),

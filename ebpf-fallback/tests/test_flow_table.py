@@ -1,4 +1,4 @@
-"""A small table under churn. A flow that fell out of its count would pass unread."""
+"""A small table under churn, where a flow that lost its mark would pass unread."""
 
 import os
 from contextlib import closing

@@ -24,11 +24,10 @@
 /* A restart adopts maps of the same names and sizes. Rename one whose layout changes otherwise. */
 TG_ARRAY(tg_settings_map, struct tg_settings, 1);
 TG_ARRAY(tg_policies_map, struct tg_policy, TG_GENERATIONS);
-TG_ARRAY(tg_census_map, u64, 1); /* the loader sizes this and the next four */
-TG_ARRAY(tg_marks_map, u64, 1);
+TG_ARRAY(tg_marks_map, u64, 1); /* the loader sizes this and the next three */
 TG_ARRAY(tg_places_map, u32[TG_WAYS], 1);
 TG_ARRAY(tg_taken_map, u64, 1);
-TG_ARRAY(tg_records_map, struct tg_flow, 1);
+TG_ARRAY(tg_flows_map, struct tg_flow, 1);
 TG_ARRAY(tg_rates_map, u64, TG_RATE_SLOTS);
 TG_ARRAY(tg_events_map, struct tg_event_queue, 1);
 TG_RING(tg_datagrams, 1 << 22);
@@ -59,11 +58,10 @@ TG_INLINE void *tg_element(void *map, u32 index)
     }
 
 TG_ACCESSOR(const struct tg_policy, tg_policy, tg_policies_map)
-TG_ACCESSOR(u64, tg_census, tg_census_map)
 TG_ACCESSOR(u64, tg_marks, tg_marks_map)
 TG_ACCESSOR(u32, tg_places, tg_places_map)
 TG_ACCESSOR(u64, tg_taken, tg_taken_map)
-TG_ACCESSOR(struct tg_flow, tg_flow, tg_records_map)
+TG_ACCESSOR(struct tg_flow, tg_flow, tg_flows_map)
 TG_ACCESSOR(u64, tg_rate, tg_rates_map)
 TG_ACCESSOR(u64, tg_counter, tg_counters)
 
