@@ -25,6 +25,7 @@ all: build-packages
 	@$(MAKE) --no-print-directory --silent -f ebpf-fallback/build.mk
 	@$(MAKE) --no-print-directory --silent -f p4src/build.mk
 	@$(MAKE) --no-print-directory --silent $(VENV)/installed .tools/p4runtime-shell/installed
+	@$(BIN)/python -m compileall -q controller/tlsgate
 
 build-packages:
 	$(call install_packages,$(BUILD_PACKAGES))

@@ -1,5 +1,6 @@
 #include "capture/scan.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "datagram/datagrams.h"
@@ -7,6 +8,7 @@
 
 #define FRAMES_AT_A_TIME 20000
 #define TEXT_AT_A_TIME (1 << 16)
+#define SPARE_HEAP (4 << 20)
 #define MOST_DATAGRAM_FLOWS (1 << 15)
 
 static void report(void *owner, struct tg_event *event)
@@ -42,6 +44,8 @@ TG_EXPORT struct tg_scan *tg_scan_new(const struct tg_policy *policy, u64 today,
 
     if (!scan)
         return NULL;
+    /* Or the heap would shrink and grow again with each wave of connections. */
+    mallopt(M_TOP_PAD, SPARE_HEAP);
     scan->today = today;
     scan->earliest = -1;
     scan->at_new_source = true;
