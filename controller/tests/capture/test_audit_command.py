@@ -146,7 +146,8 @@ def test_a_handshake_goes_on_into_the_next_rotated_file_but_not_into_a_copy(save
 
 def test_a_pipe_gets_events_at_once_and_a_summary_on_interrupt(mixed):
     for form, wanted in ("jsonl", b"violation"), ("table", b"3 handshakes"):
-        command = [TLSGATE, "audit", "-", "--format", form]
+        # A shell starts its background jobs, and so perhaps these tests, with SIGINT ignored.
+        command = ["env", "--default-signal=INT", TLSGATE, "audit", "-", "--format", form]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             # More than a pipe holds, so that the write ends only when the command is reading.
             process.stdin.write(mixed.read_bytes() + bytes(16) * 20_000)
