@@ -6,13 +6,17 @@ import re
 import socket
 import stat
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from shutil import which
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from topologies.lab import clients
 from topologies.lab.prerequisites import EXAMPLE_POLICY, ROOT, TLSGATE, Deployment
+from topologies.lab.servers import Server
 from topologies.lab.waiting import PATIENCE, wait_until
 from topologies.tests.operating import (
     Site,
@@ -91,6 +95,29 @@ def test_a_stop_leaves_the_wire_at_work_and_remove_ends_that(lab):
     lab.gate.start()
     wait_until(lambda: crosses(lab), "a ping to cross")
     assert site.allowed_groups() == {"P-256"}
+
+
+@only(Deployment.SWITCH_CONTROLLER)
+def test_a_switch_outlives_a_remove_while_it_sends_digests(lab):
+    lab.gate.start("baseline")
+    server, removed = Server(lab, "1.3", "X25519"), threading.Event()
+    lab.gate.stop()
+
+    def visit():
+        while not removed.is_set():
+            clients.curl(lab, server.port, timeout=0.5)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(visit)
+        try:
+            wait_until(lambda: any(each.completed for each in server.visits), "a handshake")
+            lab.gate.tlsgate("remove")
+        finally:
+            removed.set()
+    lab.gate.start("baseline")
+    attempt = clients.python(lab, server.port)
+    [event] = lab.gate.wait_for_events(server_ip=attempt.address)
+    assert event["engine"] == "switch"
 
 
 @only(Deployment.SWITCH_XDP)

@@ -86,9 +86,9 @@ class Tables:
         await self.set_ports(None)
         await self.select(entries.selector_entry(CompiledPolicy(""), 0, False, False, 0))
         await self._delete_policies()
-        for item in (entries.copy_session(0), entries.digest_entry()):
-            await self.put(item)
-            await self.connection.write(DELETE, self._encode([item]))
+        # The digest entry stays: BMv2 aborts if it is deleted while digests wait to be sent.
+        await self.put(entries.copy_session(0))
+        await self.connection.write(DELETE, self._encode([entries.copy_session(0)]))
 
 
 def _generation(entity: p4r.Entity) -> int:
