@@ -16,10 +16,7 @@ from ptf import testutils
 
 from tlsgate import control
 from tlsgate.policy.loading import load
-from topologies.lab.waiting import wait_until
-
-# Events reach the log within 0.1 s. Only their absence has to be waited out.
-EVENT_DELAY = 0.2
+from topologies.lab.waiting import SWITCH_EVENT_DELAY, wait_until
 
 
 class GateTest(PortTest):
@@ -70,13 +67,13 @@ class GateTest(PortTest):
 
         if self.mode is Mode.MONITORING:
             wait_until(caught_up, "the inspector to read its copies")
-            time.sleep(EVENT_DELAY)
+            time.sleep(SWITCH_EVENT_DELAY)
 
     def events_by_port(self, due):
         # The caller says which ones are missing.
         with suppress(TimeoutError):
             wait_until(lambda: sum(map(len, self._read_log().values())) >= due, "events", 10)
-        time.sleep(EVENT_DELAY)
+        time.sleep(SWITCH_EVENT_DELAY)
         return self._read_log()
 
     def play(self, one_way=False):

@@ -9,13 +9,9 @@ from typing import Any
 
 from topologies.lab.network import Argument, Node, Process
 from topologies.lab.prerequisites import EXAMPLE_POLICY, TLSGATE
-from topologies.lab.waiting import wait_until
+from topologies.lab.waiting import EVENT_DELAY, SWITCH_EVENT_DELAY, wait_until
 
 Event = dict[str, Any]
-
-# Events reach the log within 0.1 s, after BMv2 has held their digests for up to 0.2 s. Only their
-# absence has to be waited out.
-EVENT_DELAY, DIGEST_DELAY = 0.15, 0.2
 
 
 class Gate:
@@ -73,5 +69,5 @@ class Gate:
 
     def settled_events(self, **values: object) -> list[Event]:
         """Includes those still on their way to the log."""
-        time.sleep(EVENT_DELAY if "--inside" in self.device else EVENT_DELAY + DIGEST_DELAY)
+        time.sleep(EVENT_DELAY if "--inside" in self.device else SWITCH_EVENT_DELAY)
         return self.events(**values)
