@@ -63,11 +63,12 @@ def measure(labs: Mapping[str, Lab], count: int) -> list[Row]:
     """Microseconds for `count` handshakes of each version."""
     hosts = {name: [Host(lab.server), Host(lab.client)] for name, lab in labs.items()}
     rows, statistics = [], count_run_time()
+    in_xdp = xdp_programs(labs[Deployment.XDP].gate.node)
     for seed, version in enumerate(_NAMES_THE_GROUP):
         pool = traffic.handshakes(50, [(1, Kind(f"TLSv{version}", "P-256"))], seed)
         connections = list(traffic.connections(pool, count, seed))
-        for first, (name, lab) in product(range(0, count, _TURN), labs.items()):
-            programs = xdp_programs(lab.gate.node) if name == Deployment.XDP else []
+        for first, name in product(range(0, count, _TURN), labs):
+            programs = in_xdp if name == Deployment.XDP else []
             for connection in connections[first : first + _TURN]:
                 times = replay(hosts[name], connection, version, programs)
                 rows.append({"setup": name, "TLS": version} | times)
